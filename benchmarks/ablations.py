@@ -15,9 +15,9 @@ from ablations_aida import aida_accuracy
 from ablations_report import write_report
 from train_study import ARCHITECTURE, CONFIGS, LEARNING, held_out_accuracy, train
 
+from spacy_el.commands.pretraining_config import parse_overrides
 from spacy_el.errors import UserError
 from spacy_el.model.architecture import CONTEXT_MODES
-from spacy_el.pipeline.pretraining_config import parse_overrides
 from spacy_el.storage.store import replacing
 
 BASE = {

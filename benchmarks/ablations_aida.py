@@ -10,11 +10,11 @@ import spacy
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.commands.export import export_pipeline
 from spacy_el.convert.docbins import read_docs
-from spacy_el.entities.catalog import Catalog
 from spacy_el.kb.build import subset_kb
 from spacy_el.linking.linker import Linker
-from spacy_el.pipeline.export import export_pipeline
 
 N_TRAINING_DOCS, N_TEST_DOCS, DOCS_PER_STEP = 90, 108, 3
 LEARN_RATE = 3e-4

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from news_sets import DEVELOPMENT, HELD_OUT, read_set
 
+from spacy_el.commands.loading import load_pipeline
 from spacy_el.evaluation.metrics import calibration_error
 from spacy_el.kb.records import NIL
-from spacy_el.pipeline.loading import load_pipeline
 from spacy_el.readers.redirects import Reconciler
 
 COLUMNS = ("best candidate", "link", "commonest sense", "gold recall", "calibration error", "end-to-end F1")

@@ -16,7 +16,7 @@ import torch
 from spacy.training.batchers import minibatch_by_words
 from thinc.api import Adam
 
-from spacy_el.candidates import proposing as candidates
+from spacy_el.linking import proposing as candidates
 from spacy_el.linking.linker import Linker
 from spacy_el.model.network import Network
 from spacy_el.pipeline.corpus import GoldCorpus

@@ -16,8 +16,8 @@ from spacy.training.initialize import init_nlp
 from spacy.training.loop import train
 from spacy.util import load_config
 
-from spacy_el.pipeline.export import replacing_pipeline
-from spacy_el.pipeline.pretraining_config import parse_overrides
+from spacy_el.commands.export import replacing_pipeline
+from spacy_el.commands.pretraining_config import parse_overrides
 
 CORPUS, TRAINING, METRICS = Path("corpus/aida"), Path("training/aida"), Path("metrics")
 FULL_KB = Path("corpus/kb/enwiki")

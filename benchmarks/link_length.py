@@ -10,7 +10,7 @@ from pathlib import Path
 
 from link_timing import cpu_seconds, read_texts
 
-from spacy_el.pipeline.loading import load_pipeline
+from spacy_el.commands.loading import load_pipeline
 
 LENGTHS = (100_000, 300_000, 1_000_000)
 

@@ -9,7 +9,7 @@ from link_timing import Run, piped
 from spacy.kb import InMemoryLookupKB
 from spacy.tokens import Doc
 
-from spacy_el.entities.catalog import Catalog
+from spacy_el.catalog.catalog import Catalog
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.linking.linker import Linker
 from spacy_el.model.architecture import Architecture

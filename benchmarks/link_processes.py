@@ -9,7 +9,7 @@ from pathlib import Path
 
 from link_timing import WARM_UP, count_words, processor, read_texts
 
-from spacy_el.pipeline.loading import load_pipeline
+from spacy_el.commands.loading import load_pipeline
 
 # A worker gets whole batches, so a few hundred texts need small ones.
 BATCH_SIZE = 12

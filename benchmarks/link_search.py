@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from link_timing import cpu_seconds, piped, read_texts
 
-from spacy_el.entities.nearest import QuantisedIndex, search_exactly
-from spacy_el.pipeline.loading import load_pipeline
+from spacy_el.catalog.nearest import QuantisedIndex, search_exactly
+from spacy_el.commands.loading import load_pipeline
 
 N_ENTITIES, N_QUERIES, N_BEST = 5_700_000, 1000, 20
 

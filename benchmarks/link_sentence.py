@@ -11,7 +11,7 @@ from pathlib import Path
 
 from link_timing import WARM_UP, EncoderClock, cpu_seconds, processor, read_texts
 
-from spacy_el.pipeline.loading import load_pipeline
+from spacy_el.commands.loading import load_pipeline
 
 N_WORDS = 11
 

@@ -16,8 +16,8 @@ from link_timing import WARM_UP, EncoderClock, Run, count_words, processor, race
 from spacy.tokens import Doc
 from spacy.training import Example
 
+from spacy_el.commands.loading import load_pipeline
 from spacy_el.convert.docbins import read_docs
-from spacy_el.pipeline.loading import load_pipeline
 from spacy_el.pipeline.scorer import score_links
 from spacy_el.readers.redirects import Reconciler, read_redirects
 

@@ -10,7 +10,7 @@ import re
 import sys
 from pathlib import Path
 
-from spacy_el.pipeline.loading import load_pipeline
+from spacy_el.commands.loading import load_pipeline
 
 
 def main(pipeline: str | None = None) -> None:

@@ -21,9 +21,9 @@ from link_timing import piped, race
 from own_peers import Answers, given_span_peers, phrase_matcher
 from own_sets import NCBI_FILES, SETS, GoldText, read_gold, write_list
 
+from spacy_el.commands.loading import load_pipeline
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NIL
-from spacy_el.pipeline.loading import load_pipeline
 
 _MILLION = 1_000_000
 

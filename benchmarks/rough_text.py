@@ -14,8 +14,8 @@ import spacy
 from accuracy import end_to_end
 from news_sets import read_set
 
+from spacy_el.commands.loading import load_pipeline
 from spacy_el.kb.records import NIL
-from spacy_el.pipeline.loading import load_pipeline
 from spacy_el.readers.redirects import Reconciler
 
 SMALL_WORDS = {"a", "an", "and", "as", "at", "but", "by", "for", "in", "of", "on", "or", "the", "to"}

@@ -21,7 +21,7 @@ from pathlib import Path
 import spacy
 from link_timing import read_texts
 
-from spacy_el.pipeline.loading import load_pipeline
+from spacy_el.commands.loading import load_pipeline
 
 N_CLIENTS, N_ROUNDS, N_SINGLE_CALLS = 32, 5, 100
 HOST = "127.0.0.1"

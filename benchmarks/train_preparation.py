@@ -10,10 +10,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from spacy_el.commands.pretraining_config import read_recipe
 from spacy_el.convert.arrays import compile_corpus, open_own_kb
 from spacy_el.convert.corpus_folder import read_manifest
 from spacy_el.model.network import Network
-from spacy_el.pipeline.pretraining_config import read_recipe
 from spacy_el.training.pretrain.corpus_profiles import corpus_profiles
 
 CONFIG = Path(__file__).parents[1] / "configs" / "small.cfg"

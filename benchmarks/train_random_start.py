@@ -7,7 +7,7 @@ import sys
 
 from train_study import ARCHITECTURE, CONFIGS, LEARNING, held_out_accuracy, train
 
-from spacy_el.pipeline.pretraining_config import parse_overrides
+from spacy_el.commands.pretraining_config import parse_overrides
 
 # What differs from configs/paper.cfg. A CPU sees few pieces, so each must lie near a link and count for much.
 SETTINGS = {

@@ -13,7 +13,7 @@ from spacy.training.initialize import init_nlp
 from spacy.training.loop import train
 from spacy.util import load_config, resolve_dot_names
 
-from spacy_el.pipeline.loading import load_pipeline
+from spacy_el.commands.loading import load_pipeline
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 SCORES = ("el_accuracy", "el_f", "el_mention_f")

@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from spacy_el.commands.pretraining import prepare_run
+from spacy_el.commands.pretraining_config import read_recipe
 from spacy_el.linking.linker import Linker
-from spacy_el.pipeline.pretraining import prepare_run
-from spacy_el.pipeline.pretraining_config import read_recipe
 from spacy_el.text.tags import IGNORE
 from spacy_el.training.cluster import Cluster, choose_device
 from spacy_el.training.pretrain.context_batches import ContextBatches, context_ranges

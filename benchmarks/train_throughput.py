@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from train_study import CONFIGS, new_run
 
-from spacy_el.pipeline.pretraining_config import parse_overrides
+from spacy_el.commands.pretraining_config import parse_overrides
 from spacy_el.training.pretrain.prefetching import load_batches
 
 N_INPUT_BATCHES = 200

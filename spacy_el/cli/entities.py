@@ -82,8 +82,8 @@ def restrict_linker(linker: "EntityLinkerPT", keys: Sequence[str], file: Path) -
 @contextmanager
 def _editing(pipeline: str, file: Path, output: Path) -> Iterator["EntityLinkerPT"]:
     """Saves only when every edit has succeeded, and keeps other writers out from loading until then."""
-    from spacy_el.pipeline.export import replacing_pipeline
-    from spacy_el.pipeline.loading import load_pipeline
+    from spacy_el.commands.export import replacing_pipeline
+    from spacy_el.commands.loading import load_pipeline
 
     source = recover_folder(Path(pipeline))
     in_place = (source / "config.cfg").is_file() and source.resolve() == output.resolve()

@@ -36,12 +36,12 @@ def evaluate(
     gpu_id: GpuOption = -1,
 ) -> None:
     """Score a pipeline on gold documents, on the given spans and end to end."""
+    from spacy_el.commands.loading import detection_warning, load_pipeline
     from spacy_el.convert.docbins import read_docs
     from spacy_el.convert.given_candidates import attach_candidates
     from spacy_el.evaluation.metrics import compute_metrics, format_metrics
     from spacy_el.evaluation.outcomes import run_pipeline
     from spacy_el.evaluation.report import render_report
-    from spacy_el.pipeline.loading import detection_warning, load_pipeline
     from spacy_el.readers.entity_lists import read_keys
     from spacy_el.readers.redirects import Reconciler, read_redirects
 

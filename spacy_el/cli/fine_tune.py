@@ -28,10 +28,10 @@ def fine_tune(
     gpu_id: GpuOption = -1,
 ) -> None:
     """Fine-tune a linker on your annotated texts, and write it as a spaCy pipeline."""
+    from spacy_el.commands import fine_tuning
+    from spacy_el.commands.export import replacing_pipeline
+    from spacy_el.commands.loading import load_pipeline
     from spacy_el.convert.gold_files import read_gold
-    from spacy_el.pipeline import fine_tuning
-    from spacy_el.pipeline.export import replacing_pipeline
-    from spacy_el.pipeline.loading import load_pipeline
     from spacy_el.readers.problems import Problems
 
     nlp, linker = load_pipeline(model, kb, gpu_id)

@@ -57,7 +57,7 @@ def build(
     ] = None,
 ) -> None:
     """Build a knowledge base, with no training. Run it again to resume."""
-    from spacy_el.pipeline.kb_building import STARTER, BuildOptions, build_kb_folder
+    from spacy_el.commands.kb_building import STARTER, BuildOptions, build_kb_folder
 
     options = BuildOptions(base=base, model=model, min_popularity=min_popularity, meaning=meaning, work=work)
     kb = build_kb_folder(sources, output, options, lambda line: typer.echo(line, err=True))
@@ -78,7 +78,7 @@ def show(
     model: _Model = None,
 ) -> None:
     """Print what is known of an entity, as JSON."""
-    from spacy_el.pipeline.loading import load_pipeline
+    from spacy_el.commands.loading import load_pipeline
 
     _, linker = load_pipeline(model, kb=kb)
     entity = linker.get_entity(key) or linker.get_entity(key.strip().replace(" ", "_"))
@@ -97,7 +97,7 @@ def search(
     limit: Annotated[int, typer.Option(min=1, help="The most entities to print.")] = 10,
 ) -> None:
     """Print the entities that best match a name: id, score, name and description, between tabs."""
-    from spacy_el.pipeline.loading import load_pipeline
+    from spacy_el.commands.loading import load_pipeline
 
     _, linker = load_pipeline(model, kb=kb)
     matches = linker.search(" ".join(query), limit=limit)

@@ -17,8 +17,8 @@ from spacy_el.readers.plain_texts import read_column, read_plain_texts
 from spacy_el.readers.text_files import STDIN
 
 if TYPE_CHECKING:
-    from spacy_el.pipeline.display import Linked
-    from spacy_el.pipeline.streaming import LinkedBatch
+    from spacy_el.commands.display import Linked
+    from spacy_el.commands.streaming import LinkedBatch
 
 
 class Format(StrEnum):
@@ -53,9 +53,9 @@ def link(
             )
     if n_process > 1 and gpu_id >= 0:
         raise UserError("--n-process is for the CPU. Leave it out, or leave out --gpu-id.")
-    from spacy_el.pipeline import display
-    from spacy_el.pipeline.loading import detection_warning, load_pipeline
-    from spacy_el.pipeline.streaming import link_in_batches
+    from spacy_el.commands import display
+    from spacy_el.commands.loading import detection_warning, load_pipeline
+    from spacy_el.commands.streaming import link_in_batches
 
     nlp, linker = load_pipeline(model, kb=kb, gpu_id=gpu_id, precision=precision and precision.value)
     if warning := detection_warning(nlp, linker):

@@ -41,8 +41,8 @@ def pretrain(
         raise UserError("--resume continues a run and --overwrite replaces it. Pass only one of them.")
     if str(config).startswith("--"):
         raise UserError(f"{config} stands where the config should. Put overrides after the config's path.")
-    from spacy_el.pipeline import pretraining
-    from spacy_el.pipeline.pretraining_config import parse_overrides, read_recipe
+    from spacy_el.commands import pretraining
+    from spacy_el.commands.pretraining_config import parse_overrides, read_recipe
 
     recipe = read_recipe(config, parse_overrides(context.args))
     if stopped_by := pretraining.pretrain(recipe, output, gpu_id=gpu_id, resume=resume, overwrite=overwrite):

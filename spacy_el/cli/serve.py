@@ -27,7 +27,7 @@ def serve(
         )
     import uvicorn
 
-    from spacy_el.pipeline.loading import detection_warning, load_pipeline
+    from spacy_el.commands.loading import detection_warning, load_pipeline
     from spacy_el.server.app import create_app
 
     nlp, linker = load_pipeline(model, kb=kb, gpu_id=gpu_id, precision=precision and precision.value)

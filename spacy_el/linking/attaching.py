@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from spacy_el.entities.catalog import Catalog
-from spacy_el.entities.counting import build_profiles
-from spacy_el.entities.name_index import build_name_index, stored_name_index
-from spacy_el.entities.profiles import Profiles
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.catalog.counting import build_profiles
+from spacy_el.catalog.profiles import Profiles
 from spacy_el.errors import UserError
+from spacy_el.gazetteer.name_index import build_name_index, stored_name_index
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NO_ENTITY, EntityFlag
 from spacy_el.model.network import Network

@@ -2,9 +2,9 @@
 
 from math import exp, log10
 
-from spacy_el.entities.name_keys import FUNCTION_WORDS
-from spacy_el.entities.name_search import Match
-from spacy_el.entities.name_words import Overlap, rarity
+from spacy_el.gazetteer.name_keys import FUNCTION_WORDS
+from spacy_el.gazetteer.name_search import Match
+from spacy_el.gazetteer.name_words import Overlap, rarity
 from spacy_el.kb.names import fold
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.short_names import PERSON_LABELS

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from spacy_el.entities.catalog import Catalog
+from spacy_el.catalog.catalog import Catalog
 from spacy_el.kb.names import fold
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.spotting import with_own_names

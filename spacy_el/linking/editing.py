@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from spacy_el.entities.catalog import Catalog
-from spacy_el.entities.edits import AddedEntity
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.catalog.edits import AddedEntity
 from spacy_el.errors import UserError
 from spacy_el.kb.names import fold, title_of
 from spacy_el.kb.records import NIL, NO_ENTITY, Entity

@@ -9,20 +9,20 @@ from typing import Any, Self
 import numpy as np
 from torch import Tensor
 
-from spacy_el.candidates.features import check_feature_names
-from spacy_el.candidates.lists import PassageLists, list_candidates
-from spacy_el.candidates.pairs import Pairs
-from spacy_el.candidates.proposing import Proposer
-from spacy_el.entities.catalog import Catalog
-from spacy_el.entities.common_words import CommonWords
-from spacy_el.entities.edits import Edits
-from spacy_el.entities.evidence import LeftOut
-from spacy_el.entities.name_index import NAMES_FOLDER, NameIndex
-from spacy_el.entities.name_search import NameSearch
-from spacy_el.entities.profiles import Profiles, TopicSpace
-from spacy_el.entities.vector_search import EntitySearch
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.catalog.edits import Edits
+from spacy_el.catalog.evidence import LeftOut
+from spacy_el.catalog.profiles import Profiles, TopicSpace
+from spacy_el.catalog.vector_search import EntitySearch
+from spacy_el.gazetteer.common_words import CommonWords
+from spacy_el.gazetteer.name_index import NAMES_FOLDER, NameIndex
+from spacy_el.gazetteer.name_search import NameSearch
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.linking.attaching import attach
+from spacy_el.linking.features import check_feature_names
+from spacy_el.linking.lists import PassageLists, list_candidates
+from spacy_el.linking.pairs import Pairs
+from spacy_el.linking.proposing import Proposer
 from spacy_el.model.files import load_network, save_network
 from spacy_el.model.network import Network
 from spacy_el.storage.store import META_FILE, load_array, read_meta, save_array, write_meta

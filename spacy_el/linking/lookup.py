@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spacy_el.entities.catalog import Catalog
+from spacy_el.catalog.catalog import Catalog
 from spacy_el.errors import UserError
 from spacy_el.kb.names import fold, without_qualifier
 from spacy_el.kb.records import NO_ENTITY

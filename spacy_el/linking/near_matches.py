@@ -6,9 +6,9 @@ from math import exp
 
 import numpy as np
 
-from spacy_el.entities.catalog import Catalog
-from spacy_el.entities.name_search import Match
-from spacy_el.entities.name_words import rarity
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.gazetteer.name_search import Match
+from spacy_el.gazetteer.name_words import rarity
 from spacy_el.kb.names import fold
 from spacy_el.kb.records import NIL, EntityFlag
 from spacy_el.kb.title_index import acronym_of

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from spacy_el.candidates.lists import PassageLists, stack_lists
 from spacy_el.kb.records import NIL, NO_ENTITY
 from spacy_el.linking.linker import Linker
+from spacy_el.linking.lists import PassageLists, stack_lists
 from spacy_el.linking.results import Verdict
 from spacy_el.model.batch import CandidateLists
 from spacy_el.model.ranker import EXCLUDED

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from spacy_el.entities.catalog import Catalog
-from spacy_el.entities.contexts import row_lengths, unit_rows
-from spacy_el.entities.counting import assemble_profiles
-from spacy_el.entities.popularity import PopularityScale
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.catalog.contexts import row_lengths, unit_rows
+from spacy_el.catalog.counting import assemble_profiles
+from spacy_el.catalog.popularity import PopularityScale
 from spacy_el.errors import UserError
 from spacy_el.kb.build import subset_kb
 from spacy_el.kb.knowledge_base import KnowledgeBase

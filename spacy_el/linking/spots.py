@@ -6,10 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from spacy_el.entities.name_index import NameIndex
-from spacy_el.entities.name_keys import FUNCTION_WORDS, american, name_key, root, stem
-from spacy_el.entities.name_search import NameSearch
-from spacy_el.entities.name_words import content_words
+from spacy_el.gazetteer.name_index import NameIndex
+from spacy_el.gazetteer.name_keys import FUNCTION_WORDS, american, name_key, root, stem
+from spacy_el.gazetteer.name_search import NameSearch
+from spacy_el.gazetteer.name_words import content_words
 from spacy_el.kb.names import fold
 from spacy_el.text.passages import Passage
 

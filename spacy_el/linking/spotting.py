@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from spacy_el.entities.name_keys import FUNCTION_WORDS, name_key, stem
-from spacy_el.entities.name_words import content_words, rarity
+from spacy_el.gazetteer.name_keys import FUNCTION_WORDS, name_key, stem
+from spacy_el.gazetteer.name_words import content_words, rarity
 from spacy_el.kb.names import fold
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.spots import Spot, find_spots

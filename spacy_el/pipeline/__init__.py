@@ -1,1 +1,3 @@
-"""The spaCy component, its thinc model, the scorer and the registered functions."""
+"""The spaCy component and its thinc model."""
+
+FACTORY = "entity_linker_pt"

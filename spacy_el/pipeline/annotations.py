@@ -7,7 +7,7 @@ from typing import Any
 
 from spacy.tokens import Doc, Span, SpanGroup
 
-from spacy_el.entities.catalog import Catalog
+from spacy_el.catalog.catalog import Catalog
 from spacy_el.kb.records import NIL, NO_ENTITY
 from spacy_el.linking.results import DocumentLinks, Link
 from spacy_el.pipeline.extensions import store_results

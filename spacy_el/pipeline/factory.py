@@ -8,9 +8,8 @@ from spacy.pipeline import TrainablePipe
 from spacy.util import registry
 from thinc.api import Model
 
+from spacy_el.pipeline import FACTORY
 from spacy_el.pipeline import scorer as _registers_the_default_scorer  # noqa: F401
-
-FACTORY = "entity_linker_pt"
 
 
 @registry.architectures("spacy-el.EntityLinker.v1")

@@ -17,7 +17,7 @@ from spacy_el.errors import UserError
 from spacy_el.linking.archive import linker_from_bytes, linker_to_bytes
 from spacy_el.linking.linker import Linker
 from spacy_el.model.architecture import Architecture
-from spacy_el.pipeline.factory import FACTORY
+from spacy_el.pipeline import FACTORY
 from spacy_el.pipeline.options import Options
 from spacy_el.pipeline.weights import load_starter, load_weights
 from spacy_el.storage.folders import recover_folder

@@ -15,9 +15,9 @@ from spacy.training import Example
 from thinc.api import Model, to_numpy
 from thinc.util import torch2xp, xp2torch
 
-from spacy_el.candidates.features import check_feature_names
-from spacy_el.entities.catalog import Catalog
+from spacy_el.catalog.catalog import Catalog
 from spacy_el.kb.records import NO_ENTITY
+from spacy_el.linking.features import check_feature_names
 from spacy_el.linking.inference import link_documents
 from spacy_el.linking.results import DocumentLinks, Link
 from spacy_el.model.architecture import Architecture

@@ -7,8 +7,8 @@ from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StrictInt
 
 from spacy_el import __version__
+from spacy_el.commands.linked_mentions import LinkedMention
 from spacy_el.linking.lookup import EntityInfo
-from spacy_el.pipeline.linked_mentions import LinkedMention
 from spacy_el.server import limits
 from spacy_el.server.limits import Unicode
 from spacy_el.server.model_queue import TextToLink, queue_of

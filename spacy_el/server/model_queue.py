@@ -11,8 +11,8 @@ from typing import TypeVar
 from fastapi import HTTPException, Request
 from spacy.language import Language
 
+from spacy_el.commands.linked_mentions import LinkedMention, find_mentions, link_given_spans
 from spacy_el.pipeline.component import EntityLinkerPT
-from spacy_el.pipeline.linked_mentions import LinkedMention, find_mentions, link_given_spans
 from spacy_el.server import limits
 
 Answer = TypeVar("Answer")

@@ -8,8 +8,8 @@ from urllib.parse import quote
 from fastapi import APIRouter, HTTPException, Request, Response
 from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse, serialize
 
+from spacy_el.commands.linked_mentions import LinkedMention
 from spacy_el.kb.records import NIL
-from spacy_el.pipeline.linked_mentions import LinkedMention
 from spacy_el.server import limits
 from spacy_el.server.model_queue import MentionsOfTexts, TextToLink, queue_of
 from spacy_el.server.uris import entity_uri

@@ -8,9 +8,9 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import Receive, Scope, Send
 
 from spacy_el import __version__
+from spacy_el.commands.linked_mentions import LinkedMention
 from spacy_el.linking.lookup import EntityInfo
 from spacy_el.pipeline.component import EntityLinkerPT
-from spacy_el.pipeline.linked_mentions import LinkedMention
 from spacy_el.server import limits
 from spacy_el.server.forms import described_form, read_form, refusal
 from spacy_el.server.model_queue import MentionsOfTexts, TextToLink, queue_of

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, Field
 
-from spacy_el.pipeline.linked_mentions import LinkedMention
+from spacy_el.commands.linked_mentions import LinkedMention
 from spacy_el.server.forms import described_form, read_form
 from spacy_el.server.model_queue import MentionsOfTexts, TextToLink, queue_of
 from spacy_el.server.uris import entity_uri

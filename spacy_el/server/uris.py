@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote
 
 from pyoxigraph import NamedNode
 
-from spacy_el.pipeline.linked_mentions import LinkedMention
+from spacy_el.commands.linked_mentions import LinkedMention
 
 _WIKIPEDIA_URL = re.compile(r"https?://([\w-]+)\.wikipedia\.org/wiki/(.+)")
 _ESCAPED_BY_DBPEDIA = re.compile(r'[ "%?#<>\[\]{}|\\^`]')

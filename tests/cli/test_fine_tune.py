@@ -4,9 +4,9 @@ import pytest
 import spacy
 from spacy.tokens import DocBin
 
+from spacy_el.commands.fine_tuning import RunSize
 from spacy_el.convert.gold_files import read_gold
 from spacy_el.kb.records import EntityFlag
-from spacy_el.pipeline.fine_tuning import RunSize
 from spacy_el.readers.problems import Problems
 from tests import world
 from tests.cli.in_process import spacy_el

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import spacy
 
-from spacy_el.entities import name_index
-from spacy_el.entities.profiles import Profiles
+from spacy_el.catalog.profiles import Profiles
+from spacy_el.gazetteer import name_index
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NO_ENTITY, Entity
@@ -69,7 +69,7 @@ def test_a_list_stands_alone_and_a_built_folder_is_a_source(build, tables, entit
 def test_a_second_build_encodes_only_new_names(build, entity_list, tmp_path):
     assert not build(entity_list, "--meaning").failed
     entity_list.write_text(entity_list.read_text() + "c:3,Zorblat,,\n")
-    with patch("spacy_el.entities.name_index.embed", wraps=name_index.embed) as embed:
+    with patch("spacy_el.gazetteer.name_index.embed", wraps=name_index.embed) as embed:
         assert not build(entity_list, "--meaning").failed
     assert embed.call_args.args[0] == ["zorblat"]
     assert len(name_index.NameIndex.open(tmp_path / "kb" / "names").parts["vectors"]) == 3
@@ -94,10 +94,10 @@ def test_a_base_brings_its_edits(build, entity_list, trained_path, tmp_path):
 
 def test_a_failed_build_loses_nothing_and_resumes(build, tables, entity_list, tmp_path):
     build(entity_list)
-    with patch("spacy_el.pipeline.kb_building.carry_profiles", side_effect=OSError("No space left")):
+    with patch("spacy_el.commands.kb_building.carry_profiles", side_effect=OSError("No space left")):
         assert build(tables).failed
     assert keys(tmp_path / "kb") == ["c:1", "c:2"]
-    with patch("spacy_el.pipeline.kb_sources.read_pages", side_effect=AssertionError):
+    with patch("spacy_el.commands.kb_sources.read_pages", side_effect=AssertionError):
         assert not build(tables).failed
     assert keys(tmp_path / "kb")[0] == "Paris"
 

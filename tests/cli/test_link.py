@@ -66,7 +66,7 @@ def test_a_column_gives_a_row_for_each_mention(tmp_path: Path, trained_path: Pat
 
 
 def test_processes_give_the_same_links_in_the_same_order(trained_path: Path, monkeypatch) -> None:
-    monkeypatch.setattr("spacy_el.pipeline.streaming._BATCH_TEXTS", 1)
+    monkeypatch.setattr("spacy_el.commands.streaming._BATCH_TEXTS", 1)
     lines = "".join(json.dumps({"text": _TEXT + " won" * n}) + "\n" for n in range(7, 0, -1)).encode()
     one, two = (spacy_el("link", "--model", trained_path, "--n-process", n, stdin=lines) for n in (1, 2))
     assert two == one and one.out.count(" Paris ") >= 7

@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 import spacy
 
-from spacy_el.pipeline.kb_building import BuildOptions, build_kb_folder
+from spacy_el.commands.kb_building import BuildOptions, build_kb_folder
 
 NAME = "entity_linker_pt"
 LISTS = {

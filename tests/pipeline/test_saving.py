@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 import spacy
 
+from spacy_el.commands.export import replacing_pipeline
+from spacy_el.commands.loading import load_pipeline
 from spacy_el.errors import UserError
 from spacy_el.pipeline import saving
-from spacy_el.pipeline.export import replacing_pipeline
-from spacy_el.pipeline.loading import load_pipeline
 from spacy_el.storage import folders
 from tests.world import links
 

@@ -7,11 +7,11 @@ import pytest
 import spacy
 import torch
 
+from spacy_el.commands.loading import load_pipeline
 from spacy_el.errors import UserError
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.records import Alias, Entity
 from spacy_el.pipeline import shim
-from spacy_el.pipeline.loading import load_pipeline
 from spacy_el.pipeline.thinc_model import shim_of
 from tests import world
 from tests.world import links

@@ -2,7 +2,7 @@ import pytest
 import spacy
 import spotlight
 
-from spacy_el.pipeline.linked_mentions import LinkedMention
+from spacy_el.commands.linked_mentions import LinkedMention
 from spacy_el.server.uris import entity_uri
 from tests.server.texts import FRANCE, NO_NAME, TEXAS, span_of
 

@@ -11,7 +11,7 @@ from unittest.mock import patch
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
     [
-        "spacy_el.pipeline.pretraining",
+        "spacy_el.commands.pretraining",
         "spacy_el.cli.app",
         "matplotlib.figure",
         "torch._dynamo",

@@ -10,12 +10,12 @@ import spacy
 import torch
 from filelock import FileLock
 
+from spacy_el.commands.pretraining_config import read_recipe
 from spacy_el.kb.build import build_kb, merge_kb
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import Entity
 from spacy_el.model.architecture import Architecture
 from spacy_el.model.losses import compute_losses
-from spacy_el.pipeline.pretraining_config import read_recipe
 from spacy_el.training.pretrain import corpus_profiles
 from spacy_el.training.pretrain.passage_batches import PassageBatches
 from spacy_el.training.settings import Learning, Plan

@@ -7,9 +7,9 @@ from xml.sax.saxutils import escape
 import torch
 from safetensors.torch import load_file
 
+from spacy_el.commands.pretraining import prepare_run
+from spacy_el.commands.pretraining_config import parse_overrides, read_recipe
 from spacy_el.linking.linker import Linker
-from spacy_el.pipeline.pretraining import prepare_run
-from spacy_el.pipeline.pretraining_config import parse_overrides, read_recipe
 from spacy_el.pipeline.weights import LINKER_FOLDER
 from spacy_el.storage.store import load_array
 from spacy_el.training.cluster import Cluster

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from spacy_el.candidates.lists import with_answers
-from spacy_el.entities.evidence import Evidence, LeftOut, gather_evidence
-from spacy_el.entities.profiles import TopicSpace
+from spacy_el.catalog.evidence import Evidence, LeftOut, gather_evidence
+from spacy_el.catalog.profiles import TopicSpace
 from spacy_el.kb.records import NIL, NO_ENTITY
 from spacy_el.linking.linker import Linker
+from spacy_el.linking.lists import with_answers
 from spacy_el.readers.annotated import Mention
 from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.store import digest

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spacy_el.entities.catalog import Catalog
-from spacy_el.entities.counting import build_profiles, fit_topic_space
-from spacy_el.entities.evidence import Evidence, LeftOut
-from spacy_el.entities.name_index import build_name_index, stored_name_index
-from spacy_el.entities.profiles import Profiles
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.catalog.counting import build_profiles, fit_topic_space
+from spacy_el.catalog.evidence import Evidence, LeftOut
+from spacy_el.catalog.profiles import Profiles
 from spacy_el.errors import UserError
+from spacy_el.gazetteer.name_index import build_name_index, stored_name_index
 from spacy_el.kb.build import build_kb, extend_kb, merge_kb
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import Alias, Entity, EntityFlag, Site

@@ -9,10 +9,10 @@ import numpy as np
 from filelock import FileLock
 from tqdm import tqdm
 
-from spacy_el.entities.counting import build_profiles, fit_topic_space
-from spacy_el.entities.evidence import Evidence, gather_evidence
-from spacy_el.entities.profiles import Profiles, TopicSpace
-from spacy_el.entities.wording import tokenizer_identity
+from spacy_el.catalog.counting import build_profiles, fit_topic_space
+from spacy_el.catalog.evidence import Evidence, gather_evidence
+from spacy_el.catalog.profiles import Profiles, TopicSpace
+from spacy_el.catalog.wording import tokenizer_identity
 from spacy_el.errors import UserError
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.model.network import Network

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from spacy_el.candidates.lists import NIL_SLOT, with_answers
-from spacy_el.entities.evidence import LeftOut
+from spacy_el.catalog.evidence import LeftOut
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.linking.linker import Linker
+from spacy_el.linking.lists import NIL_SLOT, with_answers
 from spacy_el.model.batch import Batch
 from spacy_el.storage.ragged import Ragged
 from spacy_el.text.coreference import LongerNames

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import torch
 from tqdm import tqdm
 
-from spacy_el.entities.catalog import Catalog
+from spacy_el.catalog.catalog import Catalog
 from spacy_el.linking.linker import Linker
 from spacy_el.model.table import EntityTable
 from spacy_el.storage.folders import copy_folder, replacing_folder

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spacy_el.entities.views import View
+from spacy_el.catalog.views import View
 from spacy_el.text.mentions import Occurrence
 from spacy_el.text.pieces import (
     CAPITALISED,

@@ -1,0 +1,246 @@
+"""One view of all entities: the knowledge base, their profiles, and the edits made since training."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from spacy_el.catalog.edits import Edits
+from spacy_el.catalog.evidence import Evidence, LeftOut, without_evidence
+from spacy_el.catalog.popularity import PopularityScale
+from spacy_el.catalog.profiles import Profiles, Titles, TopicSpace, unit_rows
+from spacy_el.catalog.selection import Entities, stack_entities
+from spacy_el.catalog.views import EVERYTHING, View
+from spacy_el.errors import UserError
+from spacy_el.gazetteer.name_index import NameIndex
+from spacy_el.kb.knowledge_base import KnowledgeBase
+from spacy_el.kb.records import NO_ENTITY, Entity, EntityFlag
+from spacy_el.model.batch import EntityBatch
+from spacy_el.storage.ragged import Ragged
+from spacy_el.text.pieces import PieceTokenizer
+
+# A description counts as much as a few links.
+_DESCRIPTION_WEIGHT = 3.0
+_DESCRIPTION_PIECES = 48
+# With this many links an entity is taken to be real, though no table lists it.
+_LINKS_OF_REAL_ENTITY = 5
+
+
+class Catalog:
+    """`table_rows`, sorted, says whose each learned row is. None gives row `i` to the entity in row `i`."""
+
+    def __init__(
+        self,
+        kb: KnowledgeBase,
+        profiles: Profiles | None,
+        tokenizer: PieceTokenizer,
+        edits: Edits | None = None,
+        *,
+        table_rows: np.ndarray | None = None,
+        names: NameIndex | None = None,
+    ) -> None:
+        if profiles is not None and profiles.meta["kb"] != kb.identity:
+            raise UserError(
+                f"The entity profiles{f' in {profiles.path}' if profiles.path else ''} belong to another "
+                "knowledge base. Restore the folders that were saved together, or train again."
+            )
+        self.kb = kb
+        self.profiles = profiles
+        self.tokenizer = tokenizer
+        self.edits = edits or Edits(len(kb))
+        self.table_rows = table_rows
+        # The loose index of the knowledge base's own entities.
+        self.names = names
+        # The candidates of recent names, which hold while there are no edits.
+        self.proposals: dict[Any, Any] = {}
+        self._scales: dict[bool, PopularityScale] = {}
+
+    def __len__(self) -> int:
+        return self.edits.n_rows
+
+    @property
+    def has_contexts(self) -> bool:
+        return self.profiles is not None and self.profiles.context_width > 0
+
+    @property
+    def is_edited(self) -> bool:
+        return bool(self.edits.added or self.edits.removed) or self.edits.allowed is not None
+
+    @cached_property
+    def has_listed_entities(self) -> bool:
+        """Whether the knowledge base holds entities from a user's list."""
+        return len(self.kb.own_rows) > 0
+
+    def row(self, key: str) -> int:
+        """The row of an entity, even a removed one, or NO_ENTITY."""
+        row = self.edits.row_of_key.get(key)
+        return self.kb.row(key) if row is None else row
+
+    def key(self, row: int) -> str:
+        return self.kb.key(row) if row < len(self.kb) else self.edits.added[row].key
+
+    def entity(self, row: int) -> Entity:
+        """What `add_entity` was given, or else the stored record with its name."""
+        added = self.edits.added.get(row)
+        return added.entity if added else self.kb.entity(row)._replace(name=self.kb.title(row))
+
+    def label(self, row: int) -> str:
+        """Empty for an entity without one, and for NO_ENTITY."""
+        return self._stated(row).label or (self.kb.label(row) if 0 <= row < len(self.kb) else "")
+
+    def url(self, row: int) -> str | None:
+        return self._stated(row).url or (self.kb.url(row) if 0 <= row < len(self.kb) else None)
+
+    def qid(self, row: int) -> str | None:
+        number = self._stated(row).qid
+        return f"Q{number}" if number else self.kb.qid(row) if 0 <= row < len(self.kb) else None
+
+    def knows(self, folded: str) -> bool:
+        """Whether any entity that may be linked has this alias."""
+        rows = np.append(self.kb.senses_of_folded(folded).rows, self.edits.senses(folded))
+        return bool(self.edits.usable(rows).any())
+
+    def uses(self, folded: str) -> int:
+        """How often the alias was linked, plus one if it is known at all."""
+        return int(self.kb.senses_of_folded(folded).counts.sum()) + self.knows(folded)
+
+    def restrict_to(self, keys: Iterable[str] | None) -> None:
+        allowed = None
+        if keys is not None:
+            rows = np.fromiter(map(self.row, [keys] if isinstance(keys, str) else keys), np.int64)
+            allowed = np.zeros(len(self), bool)
+            allowed[rows[rows != NO_ENTITY]] = True
+            if not allowed.any():
+                raise UserError(
+                    f"None of the {len(rows)} ids to restrict linking to is an entity of this model. "
+                    'Ids are as in `ent.kb_id_`, like "Paris_Hilton".'
+                )
+        self.edits.allowed = allowed
+
+    def is_stored(self, rows: np.ndarray) -> np.ndarray:
+        return (rows >= 0) & (rows < len(self.kb))
+
+    def is_own(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each stored entity comes from a user's list alone."""
+        own = EntityFlag.OWN.value | EntityFlag.PRIVATE.value
+        return self.kb.flags[rows] & own == own
+
+    def link_counts(self, rows: np.ndarray, left_out: LeftOut | None = None) -> np.ndarray:
+        counts = self._links(rows, left_out)
+        return counts if left_out is None else counts * ~left_out.view.lacks_counts(rows)
+
+    def popularity(self, rows: np.ndarray, left_out: LeftOut | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Each entity's popularity, or 0, and whether it is stated and not just estimated from its links."""
+        view = EVERYTHING if left_out is None else left_out.view
+        values = self._column(self.kb.popularity, rows)
+        if self.edits.added:
+            stated = np.array([self._stated(row).popularity for row in rows.tolist()], np.float32)
+            values = np.where(stated > 0, stated, values)
+        # Where its counts are hidden, the gap would tell that an entity has some.
+        is_stated = (values > 0) | view.lacks_counts(rows)
+        values = np.where(values > 0, values, self._links(rows, left_out) * self.scale(view).per_link)
+        values *= ~view.lacks_popularity(rows)
+        return values, is_stated & (values > 0)
+
+    def scale(self, view: View) -> PopularityScale:
+        if view.only_linked not in self._scales:
+            self._scales[view.only_linked] = PopularityScale(self.kb, only_linked=view.only_linked)
+        return self._scales[view.only_linked]
+
+    def exists_without(self, rows: np.ndarray, left_out: LeftOut) -> np.ndarray:
+        """Whether the knowledge base would hold each entity, had it never seen what is left out."""
+        view, stored = left_out.view, self.is_stored(rows)
+        exists = self._links(rows, left_out) >= np.where(view.lacks_counts(rows), _LINKS_OF_REAL_ENTITY, 1)
+        if not view.only_linked:
+            exists[stored] |= (self.kb.flags[rows[stored]] & EntityFlag.LISTED.value) != 0
+        return ~stored | (exists & ~view.lacks_entry(rows))
+
+    def describe(
+        self,
+        rows: np.ndarray,
+        unknown_titles: Sequence[str] = (),
+        left_out: Sequence[Evidence] = (),
+        view: View = EVERYTHING,
+        space: TopicSpace | None = None,
+    ) -> Entities:
+        """`unknown_titles` are those of the NO_ENTITY rows. With `space`, descriptions add to contexts."""
+        added = self.edits.added
+        edited = [(i, added[row]) for i, row in enumerate(rows.tolist()) if row in added] if added else []
+        titles = descriptions = contexts = added_rows = None
+        stored = self.is_stored(rows)
+        counted = stored & ~view.lacks_counts(rows)
+        if self.profiles is not None:
+            titles = self._titles(rows, stored, unknown_titles)
+            contexts = np.zeros((len(rows), self.profiles.context_width), np.float32)
+            contexts[counted] = without_evidence(
+                self.profiles.context_sums(rows[counted]), rows[counted], left_out
+            )
+            descriptions = self._descriptions(rows, stored & ~view.lacks_description(rows))
+            if space is not None and len(descriptions.values):
+                contexts += _DESCRIPTION_WEIGHT * space.vectors(descriptions)
+            if edited:
+                descriptions = self._with_added_descriptions(descriptions, rows)
+        if edited and not self.has_contexts:
+            added_rows = np.zeros((len(rows), len(edited[0][1].vector)), np.float32)
+        target = contexts if added_rows is None else added_rows
+        for index, entity in edited:
+            assert target is not None
+            target[index] += entity.vector
+        learned = self._learned_rows(np.where(counted, rows, NO_ENTITY))
+        units = None if contexts is None else unit_rows(contexts)
+        return Entities(rows, learned, titles, descriptions, units, added_rows)
+
+    def entity_batch(self, rows: np.ndarray, left_out: Sequence[Evidence] = ()) -> EntityBatch:
+        return stack_entities([self.describe(rows, left_out=left_out)])
+
+    def _stated(self, row: int) -> Entity:
+        """What `add_entity` was given."""
+        added = self.edits.added.get(row)
+        return _NOTHING_STATED if added is None else added.entity
+
+    def _column(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        stored, found = self.is_stored(rows), np.zeros(len(rows), np.float32)
+        found[stored] = values[rows[stored]]
+        return found
+
+    def _links(self, rows: np.ndarray, left_out: LeftOut | None) -> np.ndarray:
+        counts = self._column(self.kb.link_counts, rows)
+        if left_out is not None:
+            counts -= [left_out.link_counts.get(row, 0) for row in rows.tolist()]
+        return np.maximum(counts, 0)
+
+    def _learned_rows(self, rows: np.ndarray) -> np.ndarray:
+        if self.table_rows is None:
+            return rows
+        places = self.table_rows.searchsorted(rows)
+        return np.where(np.append(self.table_rows, NO_ENTITY - 1)[places] == rows, places, NO_ENTITY)
+
+    def _titles(self, rows: np.ndarray, stored: np.ndarray, unknown_titles: Sequence[str]) -> Titles:
+        assert self.profiles is not None
+        titles = self.profiles.titles.take(rows[stored])
+        if stored.all():
+            return titles
+        unknown, added = iter(unknown_titles), self.edits.added
+        names = [next(unknown) if row == NO_ENTITY else added[row].name for row in rows[~stored].tolist()]
+        titles = Titles.concatenate([titles, Titles.encode(names, self.tokenizer)])
+        return titles.take(np.argsort(np.argsort(~stored, kind="stable")))
+
+    def _descriptions(self, rows: np.ndarray, shown: np.ndarray) -> Ragged:
+        assert self.profiles is not None
+        found, lengths = self.profiles.descriptions.take(rows[shown]), np.zeros(len(rows), np.int64)
+        lengths[shown] = found.lengths
+        return Ragged.from_lengths(found.values, lengths)
+
+    def _with_added_descriptions(self, stored: Ragged, rows: np.ndarray) -> Ragged:
+        lists = []
+        for index, entity in enumerate(map(self._stated, rows.tolist())):
+            words = " ".join([entity.label, entity.description, *entity.examples]).split()[
+                :_DESCRIPTION_PIECES
+            ]
+            pieces = self.tokenizer.encode_words(words).ids if words else stored.values[:0]
+            lists.append(np.concatenate([pieces, stored[index]])[:_DESCRIPTION_PIECES])
+        return Ragged.from_lengths(np.concatenate(lists), [len(pieces) for pieces in lists])
+
+
+_NOTHING_STATED = Entity("")

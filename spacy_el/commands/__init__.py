@@ -1,0 +1,1 @@
+"""What the command line starts: building, tuning, pretraining, export and display."""

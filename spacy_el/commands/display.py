@@ -1,0 +1,118 @@
+"""Linked texts as a table, as JSONL, as CSV or as a displaCy page, a piece at a time."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from html import escape
+from typing import Any
+
+from spacy import displacy
+
+from spacy_el.commands.linked_mentions import LinkedMention
+from spacy_el.readers.plain_texts import PlainText
+
+Linked = Iterable[tuple[PlainText, list[LinkedMention]]]
+
+# Controls that move the cursor or start an escape sequence, and those that reorder or break a line.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Where a spreadsheet would start a formula. In many countries it takes ";" for the end of a cell.
+_FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
+_CSV_COLUMNS = ("id", "start", "end", "mention", "label", "entity", "score", "url", "qid")
+_ROW = "{:>7} {:>7}  {:<30} {:<7} {:>5}  {}\n"
+# CoNLL's types, for which displaCy has no colour.
+_COLOURS = {"PER": "#c3b9fd", "MISC": "#ffeb80"}
+_PAGE_START = """<!DOCTYPE html>
+<html><head><meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Linked entities</title>
+<style>
+body { font: 16px system-ui, sans-serif; margin: 2rem auto; max-width: 60rem; padding: 0 1rem }
+h2 { color: #555; font-size: 1em; margin: 2rem 0 .5rem; overflow-wrap: anywhere }
+mark { display: inline-block; overflow-wrap: anywhere }
+mark a { text-decoration: underline !important }
+</style></head><body>
+"""
+
+
+def as_table(linked: Linked) -> Iterator[str]:
+    for index, (source, mentions) in enumerate(linked):
+        if source.offset == 0:
+            yield ("\n" if index else "") + f"# {_harmless(source.id)}\n"
+            yield _ROW.format("start", "end", "mention", "label", "score", "entity")
+        for mention in mentions:
+            yield _ROW.format(
+                source.offset + mention.start,
+                source.offset + mention.end,
+                _harmless(" ".join(mention.text.split())),
+                _harmless(mention.label),
+                "" if mention.score is None else f"{mention.score:.2f}",
+                _harmless(mention.entity),
+            )
+
+
+def as_jsonl(linked: Linked) -> Iterator[str]:
+    """The layout that `spacy-el convert jsonl` reads."""
+    for source, mentions in linked:
+        record = {"id": source.id, "offset": source.offset, "text": source.text, "mentions": mentions}
+        line = json.dumps(record, ensure_ascii=False, default=vars)
+        yield _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n"
+
+
+def as_csv(linked: Linked) -> Iterator[str]:
+    # Without the byte order mark, Excel would not take the file for UTF-8.
+    yield "\ufeff" + _csv_row(*_CSV_COLUMNS)
+    for source, mentions in linked:
+        for mention in mentions:
+            yield _csv_row(
+                source.id,
+                source.offset + mention.start,
+                source.offset + mention.end,
+                " ".join(mention.text.split()),
+                mention.label,
+                mention.entity,
+                None if mention.score is None else f"{mention.score:.4f}",
+                mention.url,
+                mention.qid,
+            )
+
+
+def as_html(linked: Linked, direction: str = "ltr") -> Iterator[str]:
+    yield _PAGE_START
+    for source, mentions in linked:
+        if source.offset == 0:
+            yield f"<h2>{escape(source.id)}</h2>\n"
+        parsed = {
+            "text": source.text,
+            "ents": [_displacy_entity(mention) for mention in mentions],
+            "settings": {"direction": direction},
+        }
+        yield (
+            displacy.render(parsed, style="ent", manual=True, jupyter=False, options={"colors": _COLOURS})
+            + "\n"
+        )
+    yield "</body></html>\n"
+
+
+def _csv_row(*cells: str | int | None) -> str:
+    row = io.StringIO()
+    csv.writer(row, lineterminator="\n").writerow(
+        _FORMULA.sub(r"\1'", _harmless(cell)) if isinstance(cell, str) else cell for cell in cells
+    )
+    return row.getvalue()
+
+
+def _displacy_entity(mention: LinkedMention) -> dict[str, Any]:
+    """displaCy escapes the text, but not labels, ids or URLs."""
+    entity = {"start": mention.start, "end": mention.end, "label": escape(mention.label)}
+    key = escape(mention.entity)
+    # The prefix comes from a model file, which may hold anything.
+    if mention.url and mention.url.startswith(("https://", "http://")):
+        return entity | {"kb_id": key, "kb_url": escape(mention.url)}
+    # Given an id without a URL, displaCy would link it to "#".
+    return entity | {"params": {"kb_link": f' <span style="font-weight: normal">{key}</span>'}}
+
+
+def _harmless(text: str) -> str:
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

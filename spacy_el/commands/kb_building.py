@@ -1,0 +1,169 @@
+"""`spacy-el kb build`: merges sources into one folder that any trained linker can use."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from spacy_el.catalog.counting import carry_profiles
+from spacy_el.commands import kb_sources
+from spacy_el.commands.kb_sources import PROFILES_FOLDER, Source
+from spacy_el.errors import UserError
+from spacy_el.gazetteer.name_index import MOST_NAMES_FOR_MEANING, NAMES_FOLDER, NameIndex, build_name_index
+from spacy_el.kb.build import subset_kb
+from spacy_el.kb.draft import Draft
+from spacy_el.kb.knowledge_base import KnowledgeBase
+from spacy_el.kb.merging import merge_into
+from spacy_el.kb.records import NO_ENTITY, EntityFlag, Site
+from spacy_el.model.network import Network
+from spacy_el.pipeline import FACTORY
+from spacy_el.pipeline.weights import load_weights
+from spacy_el.storage.folders import replacing_folder
+from spacy_el.storage.store import META_FILE, read_meta
+
+STARTER = "starter"
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    """`work` keeps the parsed tables. By default that is a hidden folder, which goes once all is done."""
+
+    base: str | None = None
+    model: str | None = None
+    min_popularity: float = 0
+    meaning: bool | None = None
+    work: Path | None = None
+
+
+def build_kb_folder(
+    paths: Sequence[Path], output: Path, options: BuildOptions, report: Callable[[str], None]
+) -> KnowledgeBase:
+    output = output.resolve()
+    found = kb_sources.sort_sources(paths)
+    _check_output(output)
+    model = load_weights(options.model or options.base or STARTER, FACTORY)
+    if (space := model.topic_space) is None or model.catalog.profiles is None:
+        raise UserError(
+            f"{options.model or options.base} knows its entities only by learned rows, and so cannot use "
+            "another knowledge base. Give --model a pipeline that was trained with small.cfg."
+        )
+    # Whatever can be wrong with the small sources shows before the tables are read.
+    sources = [kb_sources.open_folder(path) for path in found.folders]
+    if options.base == STARTER and found.tables and found.tables.site.language != "en":
+        report(f"The starter's entities are English, and are left out of {found.tables.wiki}.")
+    elif options.base is not None:
+        base = model if options.model in (None, options.base) else load_weights(options.base, FACTORY)
+        sources.append(kb_sources.source_of_catalog(base.catalog))
+    # The first source that has a site gives it to the whole.
+    sources.sort(key=lambda source: source.kb.site.url_prefix is None)
+    sources += [kb_sources.open_list(path, model.catalog.kb.site.language) for path in found.lists]
+    if any(
+        s.profiles and s.profiles.space_identity != model.catalog.profiles.space_identity for s in sources
+    ):
+        report("The contexts of a source were counted for another model, and are left out.")
+
+    hidden = output.with_name(f".{output.name}.work")
+    with replacing_folder(output) as folder:
+        draft, clicks = Draft(Site()), None
+        if found.tables is not None:
+            report(f"Reading the tables of {found.tables.wiki or 'the wiki'}")
+            draft, clicks = kb_sources.open_tables(found.tables, options.work or hidden)
+        report("Merging and ordering the entities")
+        kb, table_rows, source_rows = _merge(draft, sources, options.min_popularity)
+        kb.save(folder)
+        del draft, kb
+        kb = KnowledgeBase.open(folder)
+        report(f"Indexing {len(kb):,} entities")
+        carried = [(s.profiles, rows) for s, rows in zip(sources, source_rows, strict=True) if s.profiles]
+        links = [] if clicks is None else [clicks.links(table_rows)]
+        carry_profiles(kb, space, model.network.tokenizer, carried, links).save(folder / PROFILES_FOLDER)
+        encoded = _encoded_names(sources, output, model.network) if len(kb.own_rows) else None
+        if (names := build_name_index(kb, model.network, options.meaning, base=encoded)) is not None:
+            names.save(folder / NAMES_FOLDER)
+            if (
+                options.meaning is None
+                and "vectors" not in names.parts
+                and len(names) > MOST_NAMES_FOR_MEANING
+            ):
+                report(
+                    f"{len(names):,} names are too many to encode by default. "
+                    "With --meaning, paraphrases are found too, at about 300 names a second."
+                )
+        # Mapped files cannot be moved on Windows.
+        del kb, names, encoded
+        _check_output(output)
+    shutil.rmtree(hidden, ignore_errors=True)
+    return KnowledgeBase.open(output)
+
+
+def _merge(
+    draft: Draft, sources: Sequence[Source], min_popularity: float
+) -> tuple[KnowledgeBase, np.ndarray, list[np.ndarray]]:
+    """With the final row of each of the draft's entities, and of each source's profiles."""
+    n_drafted, placed = len(draft), []
+    if n_drafted:
+        # A title that could stand for several pages goes to the most popular.
+        first_rows = draft.sort() if sources else np.arange(n_drafted)
+    for source in sources:
+        kb = source.kb
+        # Only what was counted from links holds misspelt titles.
+        if not len(draft) and ("disambiguations" in kb.parts or len(kb.own_rows) == len(kb)):
+            draft, rows = Draft(kb), np.arange(len(kb))
+        else:
+            rows = merge_into(draft, kb, mend_titles=True)
+        placed.append(rows if source.rows is None else _moved(source.rows, rows))
+    new_rows = draft.sort()
+    kb = draft.finish()
+    if min_popularity:
+        kept = np.flatnonzero(_is_popular_enough(kb, min_popularity))
+        kept_rows = np.full(len(kb), NO_ENTITY, np.int32)
+        kept_rows[kept] = np.arange(len(kept))
+        kb, new_rows = subset_kb(kb, kept), kept_rows[new_rows]
+    if not len(kb):
+        remedy = "Lower --min-popularity." if min_popularity else "Check the sources."
+        raise UserError(f"The knowledge base would have no entities. {remedy}")
+    return (
+        kb,
+        new_rows[first_rows] if n_drafted else new_rows[:0],
+        [_moved(rows, new_rows) for rows in placed],
+    )
+
+
+def _encoded_names(sources: Sequence[Source], output: Path, network: Network) -> NameIndex | None:
+    """The largest index whose vectors can be kept, so that building again after an edit takes seconds."""
+    indexes = [source.names for source in sources]
+    with suppress(UserError):
+        indexes.append(NameIndex.open(output / NAMES_FOLDER, in_memory=True))
+    return max(
+        (index for index in indexes if index and index.has_meaning_for(network)), key=len, default=None
+    )
+
+
+def _is_popular_enough(kb: KnowledgeBase, least: float) -> np.ndarray:
+    """What is linked stays, and so does what a list names without a figure of its own."""
+    is_own, is_private = (kb.flags & flag.value > 0 for flag in (EntityFlag.OWN, EntityFlag.PRIVATE))
+    return (kb.popularity >= least) | (kb.link_counts > 0) | is_own & (~is_private | (kb.popularity == 0))
+
+
+def _moved(rows: np.ndarray, new_rows: np.ndarray) -> np.ndarray:
+    return np.append(new_rows, NO_ENTITY)[rows]
+
+
+def _check_output(output: Path) -> None:
+    """That of a corpus or of a pipeline has no profiles within it, and is not ours to replace."""
+    if not output.exists() or (output.is_dir() and not any(output.iterdir())):
+        return
+    try:
+        files = read_meta(output / META_FILE, KnowledgeBase.kind, KnowledgeBase.version)["files"]
+    except UserError:
+        files = {}
+    ours = {*files, META_FILE, PROFILES_FOLDER, NAMES_FOLDER}
+    is_built = files and (output / PROFILES_FOLDER).is_dir()
+    if not is_built or any(path.name not in ours and path.name != ".DS_Store" for path in output.iterdir()):
+        raise UserError(
+            f"{output} holds something that `spacy-el kb build` did not write, which would be lost. "
+            "Give -o a new or empty folder."
+        )

@@ -1,0 +1,124 @@
+"""Opens what `spacy-el kb build` is given."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.catalog.profiles import Profiles
+from spacy_el.convert.entity_sources import read_source
+from spacy_el.errors import UserError
+from spacy_el.gazetteer.name_index import NameIndex, stored_name_index
+from spacy_el.kb.build import build_kb, extend_kb, subset_kb
+from spacy_el.kb.draft import Draft
+from spacy_el.kb.knowledge_base import KnowledgeBase
+from spacy_el.kb.records import NO_ENTITY, Entity, EntityFlag, Site
+from spacy_el.storage.store import META_FILE, Store
+from spacy_el.wikipedia.tables.clickstream import Clicks, read_clicks
+from spacy_el.wikipedia.tables.pages import read_pages
+from spacy_el.wikipedia.tables.table_files import TableFiles, find_tables, is_table
+
+PROFILES_FOLDER = "profiles"
+_Stage = TypeVar("_Stage", bound=Store)
+
+
+@dataclass(frozen=True)
+class SourcePaths:
+    tables: TableFiles | None
+    folders: list[Path]
+    lists: list[Path]
+
+
+@dataclass(frozen=True)
+class Source:
+    """`rows` gives the row of `kb` for each entry of `profiles`, or NO_ENTITY, where the two differ."""
+
+    kb: KnowledgeBase
+    profiles: Profiles | None = None
+    names: NameIndex | None = None
+    rows: np.ndarray | None = None
+
+
+def sort_sources(paths: Sequence[Path]) -> SourcePaths:
+    tables: list[Path] = []
+    folders: list[Path] = []
+    lists: list[Path] = []
+    for path in dict.fromkeys(paths):
+        if not path.exists():
+            raise UserError(f"{path} does not exist. Check the path.")
+        if not path.is_dir():
+            (tables if is_table(path) else lists).append(path)
+        # spaCy's own knowledge base, within a pipeline.
+        elif (path / "config.cfg").is_file() and (path / META_FILE).is_file():
+            lists.append(path)
+        elif (path / META_FILE).is_file():
+            folders.append(path)
+        elif (path / "kb" / META_FILE).is_file():
+            folders.append(path / "kb")
+        elif found := list(filter(is_table, path.iterdir())):
+            tables += found
+        else:
+            lists.append(path)
+    return SourcePaths(find_tables(tables) if tables else None, folders, lists)
+
+
+def open_folder(path: Path) -> Source:
+    kb, folder = KnowledgeBase.open(path), path / PROFILES_FOLDER
+    profiles = Profiles.open(folder) if folder.is_dir() else None
+    if profiles is not None and profiles.meta["kb"] != kb.identity:
+        raise UserError(f"{folder} belongs to another knowledge base. Build {path} again.")
+    return Source(kb, profiles, stored_name_index(kb))
+
+
+def open_list(path: Path, language: str) -> Source:
+    entities, aliases = read_source(path, language)
+    try:
+        return Source(build_kb(map(_as_own, entities), aliases, site=Site(language)))
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def open_tables(files: TableFiles, work: Path) -> tuple[Draft, Clicks | None]:
+    """Each is kept in `work` once it is read, for a build that has to start again."""
+    folder = work / f"{files.wiki}-{files.fingerprint}"
+    kb = _kept(KnowledgeBase, folder / "pages", lambda: read_pages(files))
+    draft, clicks = Draft(kb), None
+    if files.clickstreams:
+        clicks = _kept(Clicks, folder / f"clicks-{kb.identity}", lambda: read_clicks(files.clickstreams, kb))
+        draft.parts["popularity"] = clicks.parts["views"]
+    return draft, clicks
+
+
+def source_of_catalog(catalog: Catalog) -> Source:
+    """A linker's entities as they stand: with those that were added, without those that it may not link."""
+    kb, edits, n_stored = catalog.kb, catalog.edits, len(catalog.kb)
+    added = [one for one in edits.added.values() if edits.usable(np.array([one.row]))[0]]
+    kept = np.flatnonzero(edits.usable(np.arange(n_stored)))
+    rows = np.full(n_stored, NO_ENTITY)
+    rows[kept] = np.arange(len(kept))
+    if len(kept) < n_stored:
+        kb = subset_kb(kb, kept)
+    if added:
+        named = [
+            one.entity._replace(aliases=(one.name, *one.entity.aliases))
+            for one in added
+            if one.row < n_stored
+        ]
+        kb = extend_kb(kb, map(_as_own, named + [one.entity for one in added if one.row >= n_stored]), ())
+    return Source(kb, catalog.profiles, catalog.names, rows)
+
+
+def _as_own(entity: Entity) -> Entity:
+    return entity._replace(flags=entity.flags | EntityFlag.OWN | EntityFlag.PRIVATE | EntityFlag.LISTED)
+
+
+def _kept(kind: type[_Stage], path: Path, make: Callable[[], _Stage]) -> _Stage:
+    try:
+        return kind.open(path)
+    except UserError:
+        pass
+    make().save(path)
+    return kind.open(path)

@@ -1,0 +1,200 @@
+"""The named inputs of the candidate scorer. Each gives one number for every (name, candidate) pair.
+
+Trained models rely on these definitions: to change one, add it under a new name.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from spacy_el.errors import UserError
+from spacy_el.kb.records import AliasSource
+from spacy_el.linking.coherence import Coherence, measure_coherence
+from spacy_el.linking.glosses import Glosses, among
+from spacy_el.linking.pairs import Pairs
+from spacy_el.linking.proposing import ACRONYM, SHORT_TITLE, SPELLED_OUT, SURNAME
+from spacy_el.storage.ragged import Ragged
+
+_LISTED = int(AliasSource.TITLE | AliasSource.REDIRECT | AliasSource.LIST) | SHORT_TITLE
+
+
+class Features:
+    """Holds what several features share, computed when the first one asks."""
+
+    def __init__(self, pairs: Pairs) -> None:
+        assert (
+            pairs.entities.titles is not None
+            and pairs.entities.contexts is not None
+            and pairs.space is not None
+        )
+        self.pairs = pairs
+        self.piece_weights = pairs.space.piece_weights
+        self.contexts = pairs.entities.contexts
+        titles = pairs.entities.titles.take(pairs.entity)
+        self.titles = titles.pieces
+        # These have one entry for each piece of each pair's title.
+        self.pair = self.titles.owners
+        self.weights = self.piece_weights[self.titles.values]
+        self.before_qualifier = (
+            np.arange(len(self.pair)) - self.titles.offsets[self.pair] < titles.name_lengths[self.pair]
+        )
+
+    def compute(self, names: Sequence[str]) -> np.ndarray:
+        """(n_pairs, n_features)"""
+        return np.stack([FEATURES[name](self) for name in names], axis=1, dtype=np.float32)
+
+    @cached_property
+    def coherence(self) -> Coherence:
+        return measure_coherence(self.pairs)
+
+    @cached_property
+    def name_pieces(self) -> Ragged:
+        words = [name.folded.split() for name in self.pairs.names]
+        pieces = self.pairs.catalog.tokenizer.encode_words([word for name in words for word in name])
+        return Ragged(pieces.ids, pieces.word_offsets[np.cumsum([0, *map(len, words)])])
+
+    @cached_property
+    def in_name(self) -> np.ndarray:
+        n_ids, names = len(self.piece_weights), self.name_pieces
+        return among(
+            self.pairs.name[self.pair] * n_ids + self.titles.values, names.owners * n_ids + names.values
+        )
+
+    @cached_property
+    def in_text(self) -> np.ndarray:
+        present = np.zeros(len(self.piece_weights), bool)
+        present[self.pairs.ids] = True
+        return present[self.titles.values]
+
+    @cached_property
+    def rests(self) -> Ragged:
+        """What each title says beyond the name, often the kind of thing: "(boxer)", "national rugby team"."""
+        kept = ~self.in_name
+        return Ragged.from_lengths(
+            self.titles.values[kept], np.bincount(self.pair[kept], None, len(self.titles))
+        )
+
+    @cached_property
+    def rest_vectors(self) -> np.ndarray:
+        assert self.pairs.space is not None
+        return self.pairs.space.vectors(self.rests)
+
+    @cached_property
+    def glosses(self) -> Glosses:
+        return Glosses(self.pairs, self.rests, self.name_pieces)
+
+    def of_names(self, values: Sequence[float]) -> np.ndarray:
+        return np.array(values, np.float32)[self.pairs.name]
+
+    def title_weight(self, mask: np.ndarray) -> np.ndarray:
+        """For each pair, the summed rarity of the title's pieces in `mask`."""
+        return np.bincount(self.pair, self.weights * mask, len(self.titles))
+
+    def share(self, mask: np.ndarray, among: np.ndarray) -> np.ndarray:
+        return self.title_weight(mask & among) / (self.title_weight(among) + 1e-3)
+
+
+def _name_in_title(f: Features) -> np.ndarray:
+    totals = np.bincount(f.name_pieces.owners, f.piece_weights[f.name_pieces.values], len(f.name_pieces))
+    return np.minimum(f.title_weight(f.in_name) / (totals[f.pairs.name] + 1e-3), 1)
+
+
+def _named_elsewhere(f: Features) -> np.ndarray:
+    """How sure the passage's other names are of the same entity."""
+    pairs = f.pairs
+    sure = pairs.prior * np.minimum(pairs.count, 1)
+    return np.minimum(np.bincount(pairs.entity, sure)[pairs.entity] - sure, 1)
+
+
+def _cooccurrence(f: Features) -> np.ndarray:
+    return f.coherence.relatedness @ f.coherence.weights / (f.coherence.weights.sum() + 2)
+
+
+def _similarity_to_names(f: Features, vectors: np.ndarray) -> np.ndarray:
+    """Of `vectors`, (n_pairs, context_width), to the contexts of the other names' likely entities."""
+    pairs = f.pairs
+    anchors, weights = f.coherence.anchors, f.coherence.weights
+    others = (pairs.name[:, None] != pairs.name[anchors]) & (pairs.entity[:, None] != pairs.entity[anchors])
+    similarities = np.einsum("pw,aw->pa", vectors, f.contexts[pairs.entity[anchors]])
+    return 3 * (similarities * others) @ weights / (others @ weights + 1)
+
+
+def _rest_shared(f: Features) -> np.ndarray:
+    """The share of other names with a candidate of the same rest, as in a table of rugby clubs."""
+    rests, n_names = f.rests, len(f.pairs.names)
+    hashes = np.bincount(rests.owners, (rests.values + 1.0) ** 2 % 1_000_003, len(rests)).astype(np.int64)
+    of_names = np.sort(np.unique(hashes * n_names + f.pairs.name) // n_names)
+    n_sharing = of_names.searchsorted(hashes, side="right") - of_names.searchsorted(hashes)
+    return 4 * (hashes > 0) * (n_sharing - 1) / (n_names + 3)
+
+
+def _relative_popularity(f: Features) -> np.ndarray:
+    values = f.pairs.popularity[0]
+    shares = values / np.maximum(f.pairs.max_by_name(values), 1e-9)
+    return np.log(np.maximum(shares, 1e-4)) / 4 * (values > 0)
+
+
+def _popularity_rank(f: Features) -> np.ndarray:
+    values = f.pairs.popularity[0]
+    return (7 - np.log10(f.pairs.catalog.scale(f.pairs.view).ranks(values) + 1000)) / 2 * (values > 0)
+
+
+def _has_reason(reasons: int) -> Callable[[Features], np.ndarray]:
+    return lambda f: (f.pairs.reasons & reasons) != 0
+
+
+def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return 3 * np.einsum("pw,pw->p", first, second)
+
+
+# Scaled to lie mostly within -2 and 2. One named "given_" is 0 without a given alias table.
+FEATURES: dict[str, Callable[[Features], np.ndarray]] = {
+    "prior": lambda f: np.log(f.pairs.prior) / 3,
+    "name_count": lambda f: np.log1p(f.pairs.sum_by_name(f.pairs.count)) / 3,
+    "link_count": lambda f: np.log1p(f.pairs.link_counts) / 3,
+    "given_weight": lambda f: f.pairs.is_given * (1 + np.log1p(f.pairs.weight)) / 4,
+    "name_in_title": _name_in_title,
+    "title_in_name": lambda f: f.share(f.in_name, f.before_qualifier),
+    "is_listed_alias": lambda f: (f.pairs.reasons & _LISTED) != 0,
+    "rest_in_text": lambda f: f.share(f.in_text, ~f.in_name),
+    "rest_not_in_text": lambda f: np.log1p(f.title_weight(~f.in_name & ~f.in_text)) / 2,
+    "rest_to_topic": lambda f: 3 * np.einsum("pw,w->p", f.rest_vectors, f.pairs.topic),
+    "rest_to_names": lambda f: _similarity_to_names(f, f.rest_vectors),
+    "rest_shared": _rest_shared,
+    "ends_longer_name": lambda f: f.pairs.longer_kind[f.pairs.name] == 1,
+    "inherited": lambda f: f.pairs.inherited,
+    "named_elsewhere": _named_elsewhere,
+    "topic_similarity": lambda f: 3 * np.einsum("ew,w->e", f.contexts, f.pairs.topic)[f.pairs.entity],
+    "similarity_to_names": lambda f: _similarity_to_names(f, f.contexts[f.pairs.entity]),
+    "cooccurrence": _cooccurrence,
+    "best_cooccurrence": lambda f: (f.coherence.relatedness * f.coherence.weights).max(axis=1, initial=0) / 2,
+    "alias_count": lambda f: np.log1p(f.pairs.count) / 3,
+    "has_popularity": lambda f: f.pairs.popularity[1],
+    "relative_popularity": _relative_popularity,
+    "popularity_rank": _popularity_rank,
+    "is_title": _has_reason(AliasSource.TITLE.value),
+    "is_redirect": _has_reason(AliasSource.REDIRECT.value | AliasSource.LIST.value),
+    "is_acronym": _has_reason(ACRONYM),
+    "is_surname": _has_reason(SURNAME),
+    "has_qualifier": lambda f: np.bincount(f.pair, ~f.before_qualifier, len(f.titles)) > 0,
+    "name_is_lowercase": lambda f: f.of_names([name.is_lowercase for name in f.pairs.names]),
+    "name_is_uppercase": lambda f: f.of_names([name.is_uppercase for name in f.pairs.names]),
+    "name_length": lambda f: np.log(f.of_names([name.folded.count(" ") + 1 for name in f.pairs.names])),
+    "n_namesakes": lambda f: np.log1p(f.pairs.sum_by_name(f.pairs.reasons & SPELLED_OUT > 0)) / 2,
+    "gloss_length": lambda f: np.log1p(f.glosses.total) / 3,
+    "gloss_in_text": lambda f: np.log1p(f.glosses.in_text) / 2,
+    "gloss_share_in_text": lambda f: 2 * f.glosses.in_text / (f.glosses.total + 1),
+    "gloss_in_names": lambda f: np.log1p(f.glosses.in_names()) / 2,
+    "gloss_beside_name": lambda f: np.log1p(f.glosses.beside_name()) / 2,
+    "gloss_shared": lambda f: np.log1p(f.glosses.shared()) / 2,
+    "gloss_to_topic": lambda f: 3 * np.einsum("pw,w->p", f.glosses.vectors, f.pairs.topic),
+    "gloss_to_near_words": lambda f: _dots(f.glosses.vectors, f.glosses.near_topics),
+    "gloss_to_names": lambda f: _similarity_to_names(f, f.glosses.vectors),
+    "similarity_to_near_words": lambda f: _dots(f.contexts[f.pairs.entity], f.glosses.near_topics),
+}
+
+
+def check_feature_names(names: Sequence[str]) -> None:
+    if unknown := [name for name in names if name not in FEATURES]:
+        raise UserError(f'There is no feature "{unknown[0]}". Choose among: {", ".join(FEATURES)}.')
