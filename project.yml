@@ -160,9 +160,8 @@ commands:
     help: "Pretrain the paper's model for end-to-end linking: a full softmax at entity width 64"
     script:
       - >-
-        python scripts/workflow.py spacy-el pretrain configs/paper_width64.cfg -o "training/${vars.name}-width64"
-        --${vars.existing} --gpu-id ${vars.gpu_id} --paths.corpus "corpus/${vars.name}"
-        --training.max_steps=${vars.steps} --settings ${vars.pretrain_overrides}
+        python scripts/pretrain.py configs/paper_width64.cfg "training/${vars.name}-width64" "corpus/${vars.name}"
+        "${vars.steps}" --${vars.existing} --gpu-id ${vars.gpu_id} --settings ${vars.pretrain_overrides}
 
   - name: fine-tune-end-to-end
     help: "Fine-tune it on AIDA without an alias table, and score testb"
@@ -192,7 +191,6 @@ commands:
         --ner-share-jsonl=${vars.starter_ner_share_jsonl} "--contact=${vars.contact}" "--mirror=${vars.mirror}"
       - python scripts/workflow.py spacy-el kb build ${vars.starter_tables} corpus/starter/kb -o corpus/kb/starter
       - >-
-        python scripts/workflow.py spacy-el pretrain configs/small.cfg -o training/starter --${vars.existing}
-        --gpu-id ${vars.gpu_id} --paths.corpus corpus/starter --paths.kb corpus/kb/starter
-        --training.max_steps ${vars.starter_steps}
+        python scripts/pretrain.py configs/small.cfg training/starter corpus/starter "${vars.starter_steps}"
+        --${vars.existing} --gpu-id ${vars.gpu_id} --paths.kb corpus/kb/starter
       - python scripts/pack_starter.py training/starter/model-last spacy_el/starter/en.zip --corpus corpus/starter

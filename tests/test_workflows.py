@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 import spacy
 
+from spacy_el.commands import pretraining_config
+from spacy_el.commands.pretraining_config import parse_overrides, read_recipe
 from tests.readers.small_sets import write_tac
 
 ROOT = Path(__file__).parents[1]
@@ -47,6 +49,28 @@ def test_the_default_steps_follow_the_corpus_or_the_run_that_is_resumed(tmp_path
     (tmp_path / "checkpoint").mkdir()
     (tmp_path / "checkpoint" / "meta.json").write_text('{"settings": {"max_steps": 1000}}')
     assert [default_steps(tmp_path, tmp_path, resumes) for resumes in (True, False)] == [1000, 2400]
+
+
+def test_a_run_of_an_earlier_release_resumes_with_its_own_settings(tmp_path, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    stored_options = runpy.run_path(ROOT / "scripts" / "pretrain.py")["stored_options"]
+    config = ROOT / "configs" / "small.cfg"
+    monkeypatch.setattr(pretraining_config, "read_manifest", lambda path: {"tokeniser": "xx"})
+
+    def settings(*options):
+        recipe = read_recipe(config, parse_overrides(["--paths.corpus=corpus", *options]))
+        blocks = recipe.architecture.to_dict() | recipe.learning.to_dict() | recipe.plan.to_dict()
+        return json.loads(json.dumps(blocks))
+
+    assert stored_options(config, tmp_path, []) == []
+    earlier = settings() | {"features": ["prior"], "noise": 0.1, "learn_rate": 0.5, "seed": 3, "max_steps": 9}
+    # That release had no such setting, and did what its default does.
+    del earlier["word_shape"]
+    (tmp_path / "checkpoint").mkdir()
+    (tmp_path / "checkpoint" / "meta.json").write_text(json.dumps({"settings": earlier}))
+    assert settings(*stored_options(config, tmp_path, [])) == earlier | {"word_shape": False}
+    assert "goes on with its own settings: word_shape = false" in capsys.readouterr().out
+    assert "--training.seed=3" not in stored_options(config, tmp_path, ["training.seed=4"])
 
 
 @pytest.mark.parametrize(

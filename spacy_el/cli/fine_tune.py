@@ -28,8 +28,18 @@ def fine_tune(
     gpu_id: GpuOption = -1,
 ) -> None:
     """Fine-tune a linker on your annotated texts, and write it as a spaCy pipeline."""
-    from spacy_el.commands import fine_tuning
     from spacy_el.commands.export import replacing_pipeline
+
+    # The output may be the model too, so it is loaded, and let go of, while other writers are kept out.
+    with replacing_pipeline(output) as folder:
+        _tune_into(folder, train, dev, model, kb, gpu_id)
+    typer.echo(f"Saved {output}. Try it with: spacy-el link FILE --model {output}")
+
+
+def _tune_into(
+    folder: Path, train: Path, dev: Path | None, model: str | None, kb: Path | None, gpu_id: int
+) -> None:
+    from spacy_el.commands import fine_tuning
     from spacy_el.commands.loading import load_pipeline
     from spacy_el.convert.gold_files import read_gold
     from spacy_el.readers.problems import Problems
@@ -44,7 +54,5 @@ def fine_tune(
             raise UserError(
                 f"{path} has no annotated mentions. Check the path, and the fields of its records."
             )
-    with replacing_pipeline(output) as scratch:
-        fine_tuning.fine_tune(nlp, linker, docs[train], None if dev is None else docs[dev], typer.echo)
-        nlp.to_disk(scratch)
-    typer.echo(f"Saved {output}. Try it with: spacy-el link FILE --model {output}")
+    fine_tuning.fine_tune(nlp, linker, docs[train], None if dev is None else docs[dev], typer.echo)
+    nlp.to_disk(folder)

@@ -1,5 +1,6 @@
 """Writes whole pipelines."""
 
+import gc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,22 +12,25 @@ from spacy_el.errors import UserError
 from spacy_el.linking.linker import Linker
 from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.pipeline.thinc_model import shim_of
-from spacy_el.storage.folders import carry_over, replacing_folder
+from spacy_el.storage.folders import replacing_folder
 
 
 @contextmanager
 def replacing_pipeline(path: Path) -> Iterator[Path]:
     """Yield a folder for `nlp.to_disk`, which itself overwrites files in place. On success it becomes `path`.
 
-    Only a pipeline or an empty folder is replaced, and files of other names are kept.
+    Only a pipeline or an empty folder is replaced, and files of other names are kept. Other writers are
+    kept out, so load within the block whatever may come from `path`.
     """
-    with replacing_folder(path) as scratch:
-        entries = list(path.iterdir()) if path.exists() else []
-        names = {entry.name for entry in entries if not entry.name.startswith(".")}
+    replaced: set[str] = set()
+    with replacing_folder(path, keep=lambda name: name not in replaced) as scratch:
+        names = {entry.name for entry in path.glob("[!.]*")}
         if names and not names >= {"config.cfg", "meta.json", "vocab"}:
             raise UserError(f"{path} exists and is not a pipeline. Give a new or empty folder.")
         yield scratch
-        carry_over(entries, scratch)
+        replaced |= names & {entry.name for entry in scratch.iterdir()}
+        # A pipeline that was loaded from `path` maps its files, and Windows cannot move those.
+        gc.collect()
 
 
 def export_pipeline(config: Config, linker: Linker, path: Path, scores: Mapping[str, float]) -> None:

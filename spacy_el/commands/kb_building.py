@@ -1,5 +1,6 @@
 """`spacy-el kb build`: merges sources into one folder that any trained linker can use."""
 
+import gc
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,7 +22,7 @@ from spacy_el.kb.records import NO_ENTITY, EntityFlag, Site
 from spacy_el.model.network import Network
 from spacy_el.pipeline import FACTORY
 from spacy_el.pipeline.weights import load_weights
-from spacy_el.storage.folders import replacing_folder
+from spacy_el.storage.folders import recover_folder, replacing_folder, sole_writer
 from spacy_el.storage.store import META_FILE, read_meta
 
 STARTER = "starter"
@@ -42,8 +43,30 @@ def build_kb_folder(
     paths: Sequence[Path], output: Path, options: BuildOptions, report: Callable[[str], None]
 ) -> KnowledgeBase:
     output = output.resolve()
+    hidden = output.with_name(f".{output.name}.work")
+    _check_output(recover_folder(output))
+    ours: set[str] = set()
+    # The output may be a source too, so nothing is read before other writers are kept out.
+    with replacing_folder(output, keep=lambda name: name not in ours) as folder:
+        ours |= _built_entries(output)
+        _build([*map(recover_folder, paths)], output, folder, options, options.work or hidden, report)
+        # Windows cannot move a folder while files in it are mapped.
+        gc.collect()
+    # The next build may have begun, and be using it.
+    with suppress(UserError), sole_writer(output):
+        shutil.rmtree(hidden, ignore_errors=True)
+    return KnowledgeBase.open(output)
+
+
+def _build(
+    paths: Sequence[Path],
+    output: Path,
+    folder: Path,
+    options: BuildOptions,
+    work: Path,
+    report: Callable[[str], None],
+) -> None:
     found = kb_sources.sort_sources(paths)
-    _check_output(output)
     model = load_weights(options.model or options.base or STARTER, FACTORY)
     if (space := model.topic_space) is None or model.catalog.profiles is None:
         raise UserError(
@@ -65,38 +88,27 @@ def build_kb_folder(
     ):
         report("The contexts of a source were counted for another model, and are left out.")
 
-    hidden = output.with_name(f".{output.name}.work")
-    with replacing_folder(output) as folder:
-        draft, clicks = Draft(Site()), None
-        if found.tables is not None:
-            report(f"Reading the tables of {found.tables.wiki or 'the wiki'}")
-            draft, clicks = kb_sources.open_tables(found.tables, options.work or hidden)
-        report("Merging and ordering the entities")
-        kb, table_rows, source_rows = _merge(draft, sources, options.min_popularity)
-        kb.save(folder)
-        del draft, kb
-        kb = KnowledgeBase.open(folder)
-        report(f"Indexing {len(kb):,} entities")
-        carried = [(s.profiles, rows) for s, rows in zip(sources, source_rows, strict=True) if s.profiles]
-        links = [] if clicks is None else [clicks.links(table_rows)]
-        carry_profiles(kb, space, model.network.tokenizer, carried, links).save(folder / PROFILES_FOLDER)
-        encoded = _encoded_names(sources, output, model.network) if len(kb.own_rows) else None
-        if (names := build_name_index(kb, model.network, options.meaning, base=encoded)) is not None:
-            names.save(folder / NAMES_FOLDER)
-            if (
-                options.meaning is None
-                and "vectors" not in names.parts
-                and len(names) > MOST_NAMES_FOR_MEANING
-            ):
-                report(
-                    f"{len(names):,} names are too many to encode by default. "
-                    "With --meaning, paraphrases are found too, at about 300 names a second."
-                )
-        # Mapped files cannot be moved on Windows.
-        del kb, names, encoded
-        _check_output(output)
-    shutil.rmtree(hidden, ignore_errors=True)
-    return KnowledgeBase.open(output)
+    draft, clicks = Draft(Site()), None
+    if found.tables is not None:
+        report(f"Reading the tables of {found.tables.wiki or 'the wiki'}")
+        draft, clicks = kb_sources.open_tables(found.tables, work)
+    report("Merging and ordering the entities")
+    kb, table_rows, source_rows = _merge(draft, sources, options.min_popularity)
+    kb.save(folder)
+    del draft, kb
+    kb = KnowledgeBase.open(folder)
+    report(f"Indexing {len(kb):,} entities")
+    carried = [(s.profiles, rows) for s, rows in zip(sources, source_rows, strict=True) if s.profiles]
+    links = [] if clicks is None else [clicks.links(table_rows)]
+    carry_profiles(kb, space, model.network.tokenizer, carried, links).save(folder / PROFILES_FOLDER)
+    encoded = _encoded_names(sources, output, model.network) if len(kb.own_rows) else None
+    if (names := build_name_index(kb, model.network, options.meaning, base=encoded)) is not None:
+        names.save(folder / NAMES_FOLDER)
+        if options.meaning is None and "vectors" not in names.parts and len(names) > MOST_NAMES_FOR_MEANING:
+            report(
+                f"{len(names):,} names are too many to encode by default. "
+                "With --meaning, paraphrases are found too, at about 300 names a second."
+            )
 
 
 def _merge(
@@ -152,18 +164,19 @@ def _moved(rows: np.ndarray, new_rows: np.ndarray) -> np.ndarray:
     return np.append(new_rows, NO_ENTITY)[rows]
 
 
-def _check_output(output: Path) -> None:
-    """That of a corpus or of a pipeline has no profiles within it, and is not ours to replace."""
-    if not output.exists() or (output.is_dir() and not any(output.iterdir())):
-        return
-    try:
+def _built_entries(output: Path) -> set[str]:
+    """What an earlier build wrote. A corpus's or a pipeline's knowledge base has no profiles within it."""
+    with suppress(UserError):
         files = read_meta(output / META_FILE, KnowledgeBase.kind, KnowledgeBase.version)["files"]
-    except UserError:
-        files = {}
-    ours = {*files, META_FILE, PROFILES_FOLDER, NAMES_FOLDER}
-    is_built = files and (output / PROFILES_FOLDER).is_dir()
-    if not is_built or any(path.name not in ours and path.name != ".DS_Store" for path in output.iterdir()):
+        if (output / PROFILES_FOLDER).is_dir():
+            return {*files, META_FILE, PROFILES_FOLDER, NAMES_FOLDER}
+    return set()
+
+
+def _check_output(output: Path) -> None:
+    others = {entry.name for entry in output.glob("[!.]*")} - _built_entries(output)
+    if others or output.is_file():
         raise UserError(
-            f"{output} holds something that `spacy-el kb build` did not write, which would be lost. "
+            f"{output / min(others, default='')} was not written by `spacy-el kb build`. "
             "Give -o a new or empty folder."
         )

@@ -3,16 +3,15 @@
 The folder itself is never replaced: it may hold a user's dumps and logs, or be a mount point.
 """
 
-import os
 import re
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from spacy_el.errors import UserError
-from spacy_el.storage.folders import carry_over, replacing_folder, sole_writer
+from spacy_el.storage.folders import link_file, replacing_folder, sole_writer
 from spacy_el.storage.store import read_meta, write_meta
 
 MANIFEST_FILE = "manifest.json"
@@ -93,17 +92,14 @@ class CorpusFolder:
         if (self.finished / MANIFEST_FILE).exists():
             with ExitStack() as stack:
                 for name in (SHARDS_FOLDER, KB_FOLDER):
-                    scratch = stack.enter_context(replacing_folder(self.path / name))
-                    _fill(scratch, self.finished / name, self.path / name)
+                    scratch = stack.enter_context(replacing_folder(self.path / name, keep=_is_foreign))
+                    for file in (self.finished / name).iterdir():
+                        link_file(file, scratch / file.name)
                 # While one part is new and the other old, nothing may take them for a corpus.
                 (self.path / MANIFEST_FILE).unlink(missing_ok=True)
             (self.finished / MANIFEST_FILE).rename(self.path / MANIFEST_FILE)
         shutil.rmtree(self.finished, ignore_errors=True)
 
 
-def _fill(scratch: Path, new: Path, old: Path) -> None:
-    # Links spare the time and room of a copy, where the file system has them.
-    with suppress(OSError):
-        for file in new.iterdir():
-            os.link(file, scratch / file.name)
-    carry_over([*new.iterdir(), *(entry for entry in old.glob("*") if not _OUR_FILE(entry.name))], scratch)
+def _is_foreign(name: str) -> bool:
+    return not _OUR_FILE(name)

@@ -3,10 +3,11 @@
 The new folder is written as `.NAME.partial`. Then `NAME` becomes `.NAME.old`, and the new one `NAME`.
 """
 
+import errno
 import os
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -17,11 +18,15 @@ from spacy_el.errors import UserError
 _IMMUTABLE = (".npy", ".safetensors", ".marisa")
 # Smaller files are copied, so that they stay independent even under tools that write in place.
 _LEAST_SHARED_BYTES = 2**22
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
-def replacing_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty scratch folder that becomes `path` on success. All that `path` held is then deleted."""
+def replacing_folder(path: Path, *, keep: Callable[[str], bool] | None = None) -> Iterator[Path]:
+    """Yield an empty scratch folder that becomes `path` on success.
+
+    What `path` holds at that moment is deleted, except for the entries whose names pass `keep`.
+    """
     path = path.resolve()
     if path.is_file():
         raise UserError(f"{path} is a file. Give the name of a folder.")
@@ -32,7 +37,7 @@ def replacing_folder(path: Path) -> Iterator[Path]:
         )
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch, old = _beside(path, "partial"), _beside(path, "old")
-    with sole_writer(path):
+    with sole_writer(path), naming_full_disk(path, scratch):
         _settle(path)
         try:
             scratch.mkdir()
@@ -42,6 +47,10 @@ def replacing_folder(path: Path) -> Iterator[Path]:
             if path.exists():
                 shutil.copymode(path, scratch)
                 path.rename(old)
+                # Listed only now, when nothing more can be put there.
+                for entry in sorted(old.iterdir()):
+                    if keep is not None and keep(entry.name):
+                        _keep(entry, scratch)
             scratch.rename(path)
             _flush(path.parent)
         finally:
@@ -51,19 +60,30 @@ def replacing_folder(path: Path) -> Iterator[Path]:
 @contextmanager
 def sole_writer(path: Path, *, inside: bool = False) -> Iterator[None]:
     """Refuse, or keep out, another writer of `path`. The lock lies beside it, or `inside` it."""
-    file = path / ".lock" if inside else _beside(path, "lock")
-    try:
-        lock = FileLock(file).acquire(blocking=False)
-    except Timeout:
-        raise UserError(
-            f"Another process is writing to {path}. Wait for it, or choose another folder."
-        ) from None
-    with lock:
+    file, other = _beside(path.resolve(), "lock"), path / ".lock"
+    if inside:
+        file, other = other, file
+    with _locked(file, path):
         try:
+            # Each kind of writer takes its own lock before it tries the other's, so never do both go on.
+            if os.path.exists(other):
+                with _locked(other, path):
+                    pass
             yield
         finally:
             with suppress(OSError):
                 file.unlink()
+
+
+@contextmanager
+def naming_full_disk(path: Path, scratch: Path) -> Iterator[None]:
+    """A write that finds no room names no file, or only `scratch`. Make its error name `path`."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _NO_ROOM and Path(error.filename or scratch).is_relative_to(scratch):
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
 
 
 def recover_folder(path: Path) -> Path:
@@ -83,20 +103,12 @@ def recover_folder(path: Path) -> Path:
 def copy_folder(source: Path, target: Path) -> None:
     """Replace `target` with a copy of `source` that shares its large files where the file system can."""
     with replacing_folder(target) as scratch:
-        carry_over(source.iterdir(), scratch)
-
-
-def carry_over(entries: Iterable[Path], folder: Path) -> None:
-    """Copy files and folders into `folder`, except those whose names it has already."""
-    for entry in entries:
-        if os.path.lexists(target := folder / entry.name):
-            continue
-        if entry.is_symlink():
-            target.symlink_to(entry.readlink())
-        elif entry.is_dir():
-            shutil.copytree(entry, target, symlinks=True, copy_function=link_or_copy)
-        else:
-            link_or_copy(entry, target)
+        # Not `copytree`, whose error for a full disk is a list of every file.
+        for entry in sorted(source.rglob("*")):
+            if entry.is_dir():
+                (scratch / entry.relative_to(source)).mkdir()
+            else:
+                link_or_copy(entry, scratch / entry.relative_to(source))
 
 
 def link_or_copy(source: Path | str, target: Path | str) -> None:
@@ -106,6 +118,36 @@ def link_or_copy(source: Path | str, target: Path | str) -> None:
             os.link(os.path.realpath(source), target)
             return
     shutil.copy2(source, target)
+
+
+def _locked(file: Path, path: Path) -> AbstractContextManager[object]:
+    try:
+        return FileLock(file).acquire(blocking=False)
+    except Timeout:
+        raise UserError(
+            f"Another process is writing to {path}. Wait for it, or choose another folder."
+        ) from None
+
+
+def _keep(entry: Path, folder: Path) -> None:
+    """Give `entry` a place in `folder`, with a "~" after its name if that is taken."""
+    target = folder / entry.name
+    while os.path.lexists(target):
+        target = target.with_name(f"{target.name}~")
+    if entry.is_symlink():
+        target.symlink_to(entry.readlink())
+    elif entry.is_dir():
+        shutil.copytree(entry, target, symlinks=True, copy_function=link_file)
+    else:
+        link_file(entry, target)
+
+
+def link_file(source: Path | str, target: Path | str) -> None:
+    """Copy only where the file system has no links: a copy misses what is still being written to a log."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
 
 
 def _beside(path: Path, role: str) -> Path:

@@ -8,13 +8,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, ClassVar, Self, TypeAlias
 
 import marisa_trie
 import numpy as np
 
 from spacy_el.errors import UserError
-from spacy_el.storage.folders import carry_over, link_or_copy, recover_folder, replacing_folder
+from spacy_el.storage.folders import link_or_copy, naming_full_disk, recover_folder, replacing_folder
 
 META_FILE = "meta.json"
 Part: TypeAlias = np.ndarray | marisa_trie.Trie
@@ -25,8 +26,9 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` on success, so readers and memory maps keep the old file."""
     scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        yield scratch
-        os.replace(scratch, path)
+        with naming_full_disk(path, scratch):
+            yield scratch
+            os.replace(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -66,7 +68,8 @@ def damaged(path: Path, cause: object) -> UserError:
 
 def save_array(path: Path, array: np.ndarray) -> None:
     with replacing(path) as scratch, scratch.open("wb") as file:
-        np.save(file, array, allow_pickle=False)
+        # Given a real file, NumPy reports a full disk as a count of bytes, with no cause.
+        np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
 
 
 def save_blocks(path: Path, blocks: Iterable[np.ndarray], shape: tuple[int, ...], dtype: str) -> None:
@@ -140,8 +143,9 @@ class Store:
             for name, part in self.parts.items()
         }
         source = self.path if self.path is not None and self._is_stored_at(self.path) else None
-        with replacing_folder(path) as scratch:
-            others = self._other_entries(path, {*files, META_FILE})
+        ours = {*files, META_FILE}
+        with replacing_folder(path, keep=lambda name: name not in ours) as scratch:
+            ours |= self._stored_files(path, ours)
             for name, part in files.items():
                 if source is not None and (source / name).is_file():
                     link_or_copy(source / name, scratch / name)
@@ -151,22 +155,20 @@ class Store:
                     (scratch / name).write_bytes(part.tobytes())
             sizes = {name: (scratch / name).stat().st_size for name in files}
             write_meta(scratch / META_FILE, self.kind, self.version, {**self.meta, "files": sizes})
-            carry_over(others, scratch)
 
-    def _other_entries(self, path: Path, own: set[str]) -> list[Path]:
-        """What the folder holds besides a store. Only an empty one, or a store of this kind, is replaced."""
-        entries = sorted(path.iterdir()) if path.exists() else []
+    def _stored_files(self, path: Path, ours: set[str]) -> set[str]:
+        """The files of the store at `path`. Only an empty folder, or a store of this kind, is replaced."""
         try:
-            own = own | set(read_meta(path / META_FILE, self.kind, self.version).get("files", ()))
+            return set(read_meta(path / META_FILE, self.kind, self.version).get("files", ()))
         except UserError:
             # A store whose metadata is damaged has the same files as ours.
-            names = {entry.name for entry in entries if not entry.name.startswith(".")}
-            if names - own or names == {META_FILE}:
+            names = {entry.name for entry in path.glob("[!.]*")}
+            if names - ours or names == {META_FILE}:
                 raise UserError(
                     f"{path} is not a spacy-el {self.kind}, and holds other files, such as "
-                    f"{min(names - own or names)}. Give a new or empty folder."
+                    f"{min(names - ours or names)}. Give a new or empty folder."
                 ) from None
-        return [entry for entry in entries if entry.name not in own]
+            return names
 
     def _is_stored_at(self, path: Path) -> bool:
         try:

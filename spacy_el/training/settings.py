@@ -10,6 +10,8 @@ from spacy_el.model.architecture import Architecture
 from spacy_el.model.settings import Settings
 
 _Share = Annotated[float, Field(ge=0, le=1)]
+# Changing these changes neither the weights nor which model is best.
+FREE_SETTINGS = ("eval_frequency", "n_workers", "half_precision_table")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,11 +1,15 @@
+import errno
+import os
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from spacy_el.errors import UserError
 from spacy_el.storage import folders
-from spacy_el.storage.folders import copy_folder, recover_folder, replacing_folder
+from spacy_el.storage.folders import copy_folder, recover_folder, replacing_folder, sole_writer
+from spacy_el.storage.store import save_array
 
 
 def write(path, name):
@@ -90,3 +94,41 @@ def test_a_copy_shares_only_large_files_that_never_change_in_place(tmp_path, mon
     copy_folder(tmp_path / "last", tmp_path / "best")
     shared = [(tmp_path / "best/in" / name).samefile(tmp_path / "last/in" / name) for name in names]
     assert shared == [True, False, False]
+
+
+def test_what_is_kept_is_what_the_folder_holds_at_the_end(model):
+    (model / "early").touch()
+    with (model / "log").open("w") as log:
+        with replacing_folder(model, keep=lambda name: name != "first") as scratch:
+            (scratch / "second").write_text("new")
+            (model / "early").unlink()
+            (model / "notes").mkdir()
+            (model / "notes" / "late").touch()
+            (model / "second").write_text("mine")
+        log.write("the last line")
+    assert listing(model) == ["log", "notes", "notes/late", "second", "second~"]
+    assert [(model / name).read_text() for name in ("log", "second", "second~")] == [
+        "the last line",
+        "new",
+        "mine",
+    ]
+
+
+@pytest.mark.parametrize("first_inside", [True, False])
+def test_a_writer_in_place_and_one_that_replaces_keep_each_other_out(tmp_path, model, first_inside):
+    with (
+        sole_writer(model, inside=first_inside),
+        pytest.raises(UserError, match="Another process"),
+        sole_writer(model, inside=not first_inside),
+    ):
+        (model / "second").touch()
+    assert listing(tmp_path) == ["model", "model/first"]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_names_the_folder(model):
+    with pytest.raises(OSError) as raised, replacing_folder(model) as scratch:
+        (scratch / f".table.npy.{os.getpid()}.partial").symlink_to("/dev/full")
+        save_array(scratch / "table.npy", np.zeros(100_000))
+    assert (raised.value.errno, raised.value.filename) == (errno.ENOSPC, str(model))
+    assert listing(model) == ["first"]

@@ -29,10 +29,9 @@ from spacy_el.training.pretrain.prefetching import BatchSource, load_batches
 from spacy_el.training.pretrain.run_folder import RunFolder
 from spacy_el.training.pretrain.trainer import Trainer
 from spacy_el.training.pretrain.validation import calibrate, validate
+from spacy_el.training.settings import FREE_SETTINGS
 from spacy_el.training.sharded_table import gathered
 
-# Changing these changes neither the weights nor which model is best.
-_FREE_SETTINGS = ("eval_frequency", "n_workers", "half_precision_table")
 _FORECAST_AFTER_SECONDS = 10
 
 
@@ -182,6 +181,6 @@ class Run:
             **{
                 name: list(value) if isinstance(value, tuple) else value
                 for name, value in blocks.items()
-                if name not in _FREE_SETTINGS
+                if name not in FREE_SETTINGS
             },
         }

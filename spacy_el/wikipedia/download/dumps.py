@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from spacy_el.errors import UserError
+from spacy_el.storage.folders import naming_full_disk, sole_writer
 from spacy_el.storage.store import read_meta, write_meta
 from spacy_el.wikipedia.download.mirror import Dump, Mirror
 from spacy_el.wikipedia.download.transfer import RemoteFile, unfinished_path
@@ -28,7 +29,15 @@ def download_dump(
     contents, find = ("tables", mirror.tables) if tables else ("articles", mirror.articles)
     dump = _begun_in(folder, wiki, date, contents) or find(wiki, date)
     folder.mkdir(parents=True, exist_ok=True)
-    write_meta(folder / RECORD_FILE, _KIND, _VERSION, {**asdict(dump), "contents": contents})
+    with sole_writer(folder, inside=True), naming_full_disk(folder, folder):
+        # Another download may have come and gone since the first look.
+        dump = _begun_in(folder, wiki, date, contents) or dump
+        write_meta(folder / RECORD_FILE, _KIND, _VERSION, {**asdict(dump), "contents": contents})
+        _fetch_missing(dump, folder, mirror)
+    return dump
+
+
+def _fetch_missing(dump: Dump, folder: Path, mirror: Mirror) -> None:
     missing = [file for file in dump.files if _size(folder / file.name) != file.size]
     # While any of these is left, the commands that read the folder refuse it.
     for file in missing:
@@ -36,12 +45,11 @@ def download_dump(
     needed = sum(file.size - _size(unfinished_path(folder / file.name)) for file in missing)
     if needed > (free := shutil.disk_usage(folder).free):
         raise UserError(
-            f"{wiki} needs {needed / 1e9:,.1f} GB more, and {folder} has {free / 1e9:,.1f} GB free. "
+            f"{dump.wiki} needs {needed / 1e9:,.1f} GB more, and {folder} has {free / 1e9:,.1f} GB free. "
             "Make room, or give another --output."
         )
     for file in missing:
         mirror.client.fetch(f"{mirror.url}/{file.folder}/{file.name}", file, folder)
-    return dump
 
 
 def _size(path: Path) -> int:
