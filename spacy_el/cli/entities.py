@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from spacy_el.cli.pipeline_options import ColumnsOption
 from spacy_el.errors import UserError
+from spacy_el.readers.column_maps import parse_columns
 from spacy_el.readers.entity_lists import read_entities, read_keys
 from spacy_el.storage.folders import recover_folder, sole_writer
 
@@ -30,9 +32,10 @@ def add(
         Path, typer.Argument(metavar="FILE", help="CSV or JSONL: id, name, aliases, description and more.")
     ],
     output: Output,
+    columns: ColumnsOption = None,
 ) -> None:
     """Add entities, or give known ones more names and contexts."""
-    entities = read_entities(file)
+    entities = read_entities(file, columns=parse_columns(columns))
     with _editing(pipeline, file, output) as linker:
         for one in entities:
             linker.add_entity(

@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
+from spacy_el.cli.pipeline_options import ColumnsOption
 from spacy_el.errors import UserError
+from spacy_el.readers.column_maps import parse_columns
 
 app = typer.Typer(help="Build a knowledge base, or look into one.", no_args_is_help=True)
 
@@ -25,7 +27,7 @@ def build(
         list[Path],
         typer.Argument(
             metavar="SOURCE...",
-            help="Wikimedia's tables, entity lists (CSV, JSONL, OBO, SKOS, a spaCy KB), or knowledge bases.",
+            help="Wikimedia's tables, entity lists (CSV, JSONL, OBO, OWL, SKOS, a spaCy KB), built folders.",
         ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
@@ -55,11 +57,19 @@ def build(
     work: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the parsed tables here, for further builds.")
     ] = None,
+    columns: ColumnsOption = None,
 ) -> None:
     """Build a knowledge base, with no training. Run it again to resume."""
     from spacy_el.commands.kb_building import STARTER, BuildOptions, build_kb_folder
 
-    options = BuildOptions(base=base, model=model, min_popularity=min_popularity, meaning=meaning, work=work)
+    options = BuildOptions(
+        base=base,
+        model=model,
+        min_popularity=min_popularity,
+        meaning=meaning,
+        work=work,
+        columns=parse_columns(columns),
+    )
     kb = build_kb_folder(sources, output, options, lambda line: typer.echo(line, err=True))
     weights = None if (model or base) == STARTER else model or base
     flags = ["--kb", str(output), *(["--model", weights] if weights else [])]

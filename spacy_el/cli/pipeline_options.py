@@ -20,6 +20,14 @@ KbOption = Annotated[
     Path | None,
     typer.Option("--kb", metavar="DIR", help="A folder from `kb build`, in place of the model's entities."),
 ]
+ColumnsOption = Annotated[
+    str | None,
+    typer.Option(
+        "--columns",
+        metavar="FIELD=COLUMN,...",
+        help="Which columns of a table hold what, by name or number: id=Symbol,name=2,aliases=3:comma.",
+    ),
+]
 GpuOption = Annotated[int, typer.Option("--gpu-id", min=-1, metavar="N", help="The GPU, or -1 for the CPU.")]
 PrecisionOption = Annotated[
     Precision | None,

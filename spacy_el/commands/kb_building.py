@@ -22,6 +22,7 @@ from spacy_el.kb.records import NO_ENTITY, EntityFlag, Site
 from spacy_el.model.network import Network
 from spacy_el.pipeline import FACTORY
 from spacy_el.pipeline.weights import load_weights
+from spacy_el.readers.column_maps import Columns
 from spacy_el.storage.folders import recover_folder, replacing_folder, sole_writer
 from spacy_el.storage.store import META_FILE, read_meta
 
@@ -37,6 +38,7 @@ class BuildOptions:
     min_popularity: float = 0
     meaning: bool | None = None
     work: Path | None = None
+    columns: Columns = ()
 
 
 def build_kb_folder(
@@ -82,7 +84,9 @@ def _build(
         sources.append(kb_sources.source_of_catalog(base.catalog))
     # The first source that has a site gives it to the whole.
     sources.sort(key=lambda source: source.kb.site.url_prefix is None)
-    sources += [kb_sources.open_list(path, model.catalog.kb.site.language) for path in found.lists]
+    sources += [
+        kb_sources.open_list(path, model.catalog.kb.site.language, options.columns) for path in found.lists
+    ]
     if any(
         s.profiles and s.profiles.space_identity != model.catalog.profiles.space_identity for s in sources
     ):

@@ -16,6 +16,7 @@ from spacy_el.kb.build import build_kb, extend_kb, subset_kb
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NO_ENTITY, Entity, EntityFlag, Site
+from spacy_el.readers.column_maps import Columns
 from spacy_el.storage.store import META_FILE, Store
 from spacy_el.wikipedia.tables.clickstream import Clicks, read_clicks
 from spacy_el.wikipedia.tables.pages import read_pages
@@ -73,8 +74,8 @@ def open_folder(path: Path) -> Source:
     return Source(kb, profiles, stored_name_index(kb))
 
 
-def open_list(path: Path, language: str) -> Source:
-    entities, aliases = read_source(path, language)
+def open_list(path: Path, language: str, columns: Columns = ()) -> Source:
+    entities, aliases = read_source(path, language, columns)
     try:
         return Source(build_kb(map(_as_own, entities), aliases, site=Site(language)))
     except UserError as error:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from spacy_el.convert.spacy_kb import read_spacy_kb
 from spacy_el.kb.records import Alias, Entity
+from spacy_el.readers.column_maps import Columns
 from spacy_el.readers.entity_lists import read_entities
 from spacy_el.readers.obo import looks_like_obo, read_obo
 from spacy_el.readers.rdf import looks_like_rdf
@@ -11,11 +12,11 @@ from spacy_el.readers.skos import read_skos
 from spacy_el.readers.text_files import first_line, numbered_lines, suffix_of, with_opening
 
 
-def read_source(path: Path, language: str = "en") -> tuple[list[Entity], list[Alias]]:
-    """Read an entity list, an OBO ontology, a SKOS thesaurus or spaCy's saved knowledge base.
+def read_source(path: Path, language: str = "en", columns: Columns = ()) -> tuple[list[Entity], list[Alias]]:
+    """Read an entity list, an ontology in OBO or OWL, a SKOS thesaurus or spaCy's saved knowledge base.
 
     Names are in the entities. The aliases are counted uses, which only spaCy's knowledge base has.
-    `language` chooses among the labels of a thesaurus.
+    `language` chooses among the labels of a thesaurus, and `columns` among the columns of a table.
     """
     if path.is_dir():
         return read_spacy_kb(path)
@@ -26,4 +27,4 @@ def read_source(path: Path, language: str = "en") -> tuple[list[Entity], list[Al
         return read_obo(path, lines), []
     if looks_like_rdf(path, opening):
         return read_skos(path, lines, language), []
-    return read_entities(path, lines), []
+    return read_entities(path, lines, columns), []

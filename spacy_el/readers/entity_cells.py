@@ -58,7 +58,9 @@ def name_in_cell(cell: str, field: str, where: str, doubts: Doubts) -> str:
     return ""
 
 
-def items_in_cell(cell: str, field: str, where: str, doubts: Doubts) -> list[str]:
+def items_in_cell(cell: str, field: str, separator: str, where: str, doubts: Doubts) -> list[str]:
+    if separator:
+        return " ".join(cell.split()).split(separator)
     if cell[-1] in "])}":
         if (found := _QUOTED_LIST.fullmatch(cell)) and (items := _quoted_items(found, where)) is not None:
             return items
@@ -67,7 +69,11 @@ def items_in_cell(cell: str, field: str, where: str, doubts: Doubts) -> list[str
             return [bare or re.sub(r"\\(.)", r"\1", quoted) for quoted, bare in pairs if bare != "NULL"]
     items = _ITEM_SEPARATOR.split(cell)
     if len(items) == 1 and field != "examples" and ("," in cell or ";" in cell or cell[0] + cell[-1] == "[]"):
-        doubts.add(where, field, cell, 'is read as one item. Put "|" between items, or after a single one.')
+        reading = (
+            'is read as one item. Put "|" between items, or after a single one; '
+            f"or give --columns {field}=COLUMN:comma, or :semicolon."
+        )
+        doubts.add(where, field, cell, reading)
     return items
 
 

@@ -1,53 +1,46 @@
 """A user's own entities, as CSV or JSONL, and plain lists of keys."""
 
-import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from spacy_el.errors import UserError
 from spacy_el.kb.names import qid_of
 from spacy_el.kb.records import NIL, Entity, EntityFlag
-from spacy_el.readers.csv_tables import Header, column_name, csv_rows, find_header
+from spacy_el.readers.column_maps import LIST_FIELDS, Column, Columns
 from spacy_el.readers.entity_cells import NULLS, Doubts, items_in_cell, name_in_cell, numbers_in_column
-from spacy_el.readers.json_records import as_text, json_records, looks_like_json, text_field
+from spacy_el.readers.entity_tables import Row, entity_rows, own_header
+from spacy_el.readers.json_records import as_text, looks_like_json
 from spacy_el.readers.text_files import Lines, first_line, numbered_lines, place, unquoted, with_opening
 
 OWN_ENTITY = int(EntityFlag.OWN | EntityFlag.PRIVATE | EntityFlag.LISTED)
 
-_logger = logging.getLogger(__name__)
-_FIELDS = ("id", "name", "aliases", "description", "examples", "label", "popularity", "url", "qid", "same_as")
-_LISTS = frozenset({"aliases", "examples", "same_as"})
-_SYNONYMS = {"alias": "aliases", "example": "examples"} | dict.fromkeys(
-    ("same as", "same-as", "sameas"), "same_as"
-)
 # Other programs' files use these names for other things, so a value that does not fit is only reported.
 _LENIENT = frozenset({"label", "popularity", "url", "qid", "same_as"})
 _NUMBER_AS_FLOAT = re.compile(r"\d+\.0|\d([.,]\d+)?E\+\d+")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.I)
 
 
-def read_entities(path: Path, lines: Lines | None = None) -> list[Entity]:
+def read_entities(path: Path, lines: Lines | None = None, columns: Columns = ()) -> list[Entity]:
     """`lines`, with their ends, stand in for a file that has been opened already."""
     opening, lines = with_opening(numbered_lines(path, keep_ends=True) if lines is None else lines)
     is_csv = not looks_like_json(first_line(opening))
     rows: dict[str, dict[str, Any]] = {}
-    places, doubts, ignored = dict[str, str](), Doubts(), set[str]()
-    for where, record in _records(path, opening, lines):
-        if places.setdefault(key := _key(record, where), where) is not where:
-            raise UserError(
-                f"{where} repeats the id {key!r} of {places[key]}. "
-                'Give each entity one entry, with "|" between its aliases.'
-            )
-        values = rows[key] = {}
-        for field, cell in record.items():
-            if cell in ("", None) or field == "id":
+    places, doubts = dict[str, str](), Doubts()
+    for where, row in entity_rows(path, opening, lines, columns):
+        key = _key(row, where)
+        # Only the URL shows that an id is Wikidata's: a user's own "Q1" need not be.
+        qid = qid_of(key) if "/" in key else 0
+        if qid and not any(column.source == column.field == "id" for column, _ in row):
+            key = f"Q{qid}"
+        places.setdefault(key, where)
+        values = rows.setdefault(key, {"qid": qid} if qid else {})
+        for column, cell in row:
+            if cell in ("", None) or column.field == "id":
                 continue
-            if field not in _FIELDS:
-                ignored.add(field)
-            elif value := _value(field, cell, where, doubts, is_csv):
-                values[field] = value
+            if value := _value(column, cell, where, doubts, is_csv):
+                _gather(values, column.field, value, where, doubts)
     if not rows:
         raise UserError(f"{place(path)} lists no entities. Check the path.")
     ranked = [key for key, values in rows.items() if "popularity" in values]
@@ -55,18 +48,16 @@ def read_entities(path: Path, lines: Lines | None = None) -> list[Entity]:
     for key, number in zip(ranked, numbers_in_column(cells, "popularity", doubts), strict=True):
         rows[key]["popularity"] = number
     _doubt_keys(rows, places, doubts)
-    if not any("name" in values for values in rows.values()):
+    if not columns and not any("name" in values for values in rows.values()):
         _doubt_labels(rows, places, doubts)
     doubts.warn()
-    if ignored:
-        _logger.warning("%s: ignored %s. The fields are %s.", path, sorted(ignored), ", ".join(_FIELDS))
     return [Entity(key, 0, OWN_ENTITY, **values) for key, values in rows.items()]
 
 
 def read_keys(path: Path) -> list[str]:
     """The ids of an entity list, or the lines of a file without a header."""
     opening, lines = with_opening(numbered_lines(path, keep_ends=True))
-    header = _header(opening)
+    header = own_header(opening)
     # Further down a plain list, "ID" is an entity.
     if (
         header
@@ -75,7 +66,7 @@ def read_keys(path: Path) -> list[str]:
     ):
         header = None
     if header or looks_like_json(first_line(opening)):
-        keys = [_key(record, where) for where, record in _records(path, opening, lines)]
+        keys = [_key(row, where) for where, row in entity_rows(path, opening, lines)]
     else:
         keys = _plain_keys([key for _, line in lines if (key := line.strip())])
     if not keys:
@@ -95,36 +86,9 @@ def _plain_keys(lines: list[str]) -> list[str]:
     ]
 
 
-def _header(opening: list[tuple[int, str]]) -> Header | None:
-    return find_header(opening, "id", _FIELDS, _field)
-
-
-def _records(
-    path: Path, opening: list[tuple[int, str]], lines: Lines
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    if looks_like_json(first_line(opening)):
-        for where, record in json_records(path, lines):
-            yield where, {_SYNONYMS.get(name, name): value for name, value in record.items()}
-        return
-    if (header := _header(opening)) is None:
-        raise UserError(
-            f'{place(path)} has no header with the column "id". Start it with: id,name,aliases,description'
-        )
-    named = [field for field in header.fields if field in _FIELDS]
-    if len(named) != len(set(named)):
-        raise UserError(f'{place(path, header.line)} repeats a column. Put "|" between the items of one.')
-    for number, row in csv_rows(path, lines, header):
-        if any(map(str.strip, row)):
-            yield place(path, number), dict(zip(header.fields, row, strict=True))
-
-
-def _field(name: str) -> str:
-    name = column_name(name)
-    return _SYNONYMS.get(name, name)
-
-
-def _key(record: dict[str, Any], where: str) -> str:
-    key = (text_field(record, "id", where) or "").strip()
+def _key(row: Row, where: str) -> str:
+    cell = next((cell for column, cell in row if column.field == "id"), None)
+    key = "" if cell is None else as_text(cell, "id", where).strip()
     if key in ("", NIL, "\\N") or not key.isprintable():
         raise UserError(
             f'{where}: an "id" cannot be missing, "{NIL}" (no entity) or hold control characters. '
@@ -133,8 +97,22 @@ def _key(record: dict[str, Any], where: str) -> str:
     return key
 
 
-def _value(field: str, cell: Any, where: str, doubts: Doubts, is_csv: bool) -> Any:
-    if field in _LISTS and isinstance(cell, list):
+def _gather(values: dict[str, Any], field: str, value: Any, where: str, doubts: Doubts) -> None:
+    """Several rows, or several columns, may describe one entity."""
+    if (earlier := values.setdefault(field, value)) == value:
+        return
+    if field in LIST_FIELDS:
+        values[field] = tuple(dict.fromkeys(earlier + value))
+    elif field == "name":
+        doubts.add(where, field, value, "is kept as an alias: an earlier row gives its id another name.")
+        _gather(values, "aliases", (value,), where, doubts)
+    else:
+        doubts.add(where, field, str(value), "is ignored: an earlier row gives its id another value.")
+
+
+def _value(column: Column, cell: Any, where: str, doubts: Doubts, is_csv: bool) -> Any:
+    field = column.field
+    if field in LIST_FIELDS and isinstance(cell, list):
         return _items(cell, field, where)
     if field in _LENIENT and isinstance(cell, list | dict | bool):
         doubts.add(where, field, str(cell), "is ignored. Give one value, as text or a number.")
@@ -147,8 +125,8 @@ def _value(field: str, cell: Any, where: str, doubts: Doubts, is_csv: bool) -> A
             cell = name_in_cell(cell, field, where, doubts)
     if not cell:
         return None
-    if field in _LISTS:
-        return _items(items_in_cell(cell, field, where, doubts), field, where)
+    if field in LIST_FIELDS:
+        return _items(items_in_cell(cell, field, column.separator, where, doubts), field, where)
     if field == "qid":
         if not (qid := qid_of(cell) or qid_of(f"Q{cell.removesuffix('.0')}")):
             doubts.add(where, field, cell, "is ignored. Write a Wikidata id, such as Q42.")

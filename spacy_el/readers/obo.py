@@ -81,9 +81,23 @@ def _url(key: str, prefixes: dict[str, str]) -> str:
     return prefixes.get(prefix, f"http://purl.obolibrary.org/obo/{prefix}_") + local if local else ""
 
 
+def _continued(lines: Lines) -> Iterator[tuple[int, str]]:
+    """A backslash before a line break joins two lines."""
+    first, parts = 0, list[str]()
+    for number, line in lines:
+        line = line.rstrip("\r\n")
+        first = first if parts else number
+        if (len(line) - len(line.rstrip("\\"))) % 2 and (parts or not line.startswith("!")):
+            parts.append(line[:-1])
+        else:
+            yield first, "".join([*parts, line])
+            parts = []
+    yield first, "".join(parts)
+
+
 def _stanzas(path: Path, lines: Lines) -> Iterator[_Stanza]:
     stanza = _Stanza("header", 1)
-    for number, line in lines:
+    for number, line in _continued(lines):
         if not (line := line.strip()) or line[0] == "!" or is_comment(line):
             continue
         if line[0] == "[":

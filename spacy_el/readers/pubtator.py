@@ -15,7 +15,9 @@ from spacy_el.readers.text_files import is_comment, numbered_lines, place
 REPEATED = "Repeated documents left out"
 
 _PASSAGE = re.compile(r"([^|\t]+)\|([ta])\|(.*)", re.S)
-_ID_SEPARATOR = re.compile(r"[|+,;]")
+# tmVar's "p|SUB|S|276|T" and HGVS's "c.76+1G>T" are one id each.
+_TMVAR = r"(?:tmVar:)?[a-z]?\|(?i:SUB|DEL|INS|INDEL|DELINS|DUP|FS|Allele|AAChange)\|"
+_ID = re.compile(rf"\s*(?:{_TMVAR}(?:(?!,\s*(?:{_TMVAR}|rs\d))[^;])*|(?:HGVS:)?[cgmnpr]\.[^|,;]+|[^|+,;]+)")
 _NO_ID = frozenset({"-1", "-", "None", "CUI-less", NIL})
 
 
@@ -41,9 +43,13 @@ def read_pubtator(path: Path, problems: Problems) -> Iterator[AnnotatedText]:
         yield AnnotatedText(document.id, text, tuple(sorted(set(filter(None, mentions)))))
 
 
+def looks_like_pubtator(line: str) -> bool:
+    return _PASSAGE.match(line) is not None
+
+
 def entity_ids(cell: str) -> list[str]:
     """ " D001|-1|OMIM:2" gives ["D001", "OMIM:2"]."""
-    ids = (one.strip() for one in _ID_SEPARATOR.split(cell))
+    ids = (one.strip() for one in _ID.findall(cell))
     return list(dict.fromkeys(one for one in ids if one and one not in _NO_ID))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from xml.parsers import expat
 
 from spacy_el.errors import UserError
+from spacy_el.readers.column_maps import layout_of_row
 from spacy_el.readers.json_records import looks_like_json
 from spacy_el.readers.text_files import Lines, first_line, place, suffix_of, with_opening
 from spacy_el.readers.xml_files import MAX_DEPTH
@@ -15,6 +16,8 @@ from spacy_el.readers.xml_files import MAX_DEPTH
 _SUFFIXES = frozenset({".ttl", ".nt", ".nq", ".trig", ".n3", ".rdf", ".owl", ".skos", ".xml", ".jsonld"})
 _TURTLE = re.compile(r"\s*(@?(prefix\s+\S*:|base)\s*<|<[^\s>]*:[^\s>]*>\s|_:\w+\s+<)", re.I)
 _XML = re.compile(r"\s*<(\?xml|!DOCTYPE|!--|(\w+:)?RDF\b)")
+# OWL/XML, the functional syntax and the Manchester syntax.
+_OTHER_OWL = re.compile(r"\s*(<Prefix\s+name=|<Declaration>|Prefix\(\w*:=|Ontology\(|Prefix: )")
 _JSON_LD = re.compile(r'"@(context|graph|id)"\s*:')
 _JSON_BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*+"?|([\[{])|([\]}])')
 _TRIPLE_BRACKETS = re.compile(r"(<<\()|(\)>>)")
@@ -26,7 +29,8 @@ def looks_like_rdf(path: Path, opening: list[tuple[int, str]]) -> bool:
     line = first_line(opening)
     if looks_like_json(line):
         return any(_JSON_LD.search(line) for _, line in opening)
-    return bool(suffix_of(path) in _SUFFIXES or _TURTLE.match(line) or _XML.match(line))
+    is_turtle = _TURTLE.match(line) and not layout_of_row(line)
+    return bool(suffix_of(path) in _SUFFIXES or is_turtle or _XML.match(line))
 
 
 def statements(path: Path, lines: Lines) -> Iterator[Any]:
@@ -35,6 +39,8 @@ def statements(path: Path, lines: Lines) -> Iterator[Any]:
 
     opening, lines = with_opening(lines)
     line = first_line(opening)
+    if any(_OTHER_OWL.match(line) for _, line in opening):
+        raise UserError(f"{place(path)} is OWL in a syntax that is not RDF. Save it as RDF/XML or Turtle.")
     if _XML.match(line):
         syntax, texts = RdfFormat.RDF_XML, _xml_lines(path, lines)
     else:

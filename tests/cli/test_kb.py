@@ -66,6 +66,15 @@ def test_a_list_stands_alone_and_a_built_folder_is_a_source(build, tables, entit
     assert Profiles.open(tmp_path / "kb" / "profiles").inlink_counts.tolist() == [1, 1, 0, 0]
 
 
+def test_columns_say_what_a_table_holds(build, tmp_path):
+    (tickers := tmp_path / "tickers.csv").write_text("Symbol,Security\nQLR,Quenlor Systems\n")
+    assert "1 'Symbol', 2 'Security'" in build(tickers).err
+    assert not build(tickers, "--columns", "id=Symbol,name=Security").failed
+    assert (
+        keys(tmp_path / "kb") == ["QLR"] and KnowledgeBase.open(tmp_path / "kb").title(0) == "Quenlor Systems"
+    )
+
+
 def test_a_second_build_encodes_only_new_names(build, entity_list, tmp_path):
     assert not build(entity_list, "--meaning").failed
     entity_list.write_text(entity_list.read_text() + "c:3,Zorblat,,\n")

@@ -94,6 +94,17 @@ _N_TRIPLES = "".join(
         ("exactMatch", f"<{_WIKIDATA}>"),
     ]
 )
+_OWL = """@prefix owl: <http://www.w3.org/2002/07/owl#> .
+@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+@prefix obo: <http://purl.obolibrary.org/obo/> . @prefix in: <http://www.geneontology.org/formats/oboInOwl#> .
+obo:x.owl a owl:Ontology ; rdfs:label "Fevers" .
+obo:RO_1 a owl:ObjectProperty ; rdfs:label "treats" .
+obo:X_1 a owl:Class ; rdfs:label "Café fever" ; in:hasExactSynonym "Pyrexia" ; in:hasAlternativeId "X:9" ;
+  obo:IAO_0000115 "Feeling hot" ; rdfs:comment "Added in May" ; rdfs:subClassOf obo:Y_7 .
+obo:X_2 a owl:Class ; rdfs:label "obsolete Heat" ; owl:deprecated true ; obo:IAO_0100001 obo:X_1 .
+obo:Y_7 a owl:Class .
+<urn:clinic> a owl:NamedIndividual ; rdfs:label "North Clinic"@en ; rdfs:comment "Treats fevers" .
+"""
 _CONCEPT = Entity(
     _CAFE,
     0,
@@ -129,6 +140,31 @@ def test_skos_labels_are_those_of_one_language(tmp_path: Path, caplog: pytest.Lo
     assert "no label in 'fr'" in caplog.text
 
 
+def test_a_hidden_label_is_never_the_name_and_mul_serves_every_language(tmp_path: Path) -> None:
+    text = f"""@prefix skos: <{_SKOS}> .
+<urn:a> skos:prefLabel "Wien"@de ; skos:hiddenLabel "Viena"@en .
+<urn:b> skos:prefLabel "H2O"@zxx ; skos:altLabel "Aqua"@mul, "Water"@en, "Wasser"@de .
+"""
+    entities, _ = read_source(saved(tmp_path / "a.ttl", text))
+    assert [(one.name, one.aliases) for one in entities] == [("Wien", ("Viena",)), ("H2O", ("Water", "Aqua"))]
+
+
+def test_owl_classes_and_individuals(tmp_path: Path) -> None:
+    fever, clinic = read_source(saved(tmp_path / "a.owl", _OWL))[0]
+    assert fever == _TERMS[0]._replace(description="Feeling hot", same_as=("X:2", "X:9"))
+    assert (clinic.key, clinic.name, clinic.description) == ("urn:clinic", "North Clinic", "Treats fevers")
+
+
+def test_a_thesaurus_s_schema_is_no_entity(tmp_path: Path) -> None:
+    schema = '<urn:Topic> <http://www.w3.org/2000/01/rdf-schema#label> "Topic" .\n'
+    assert read_source(saved(tmp_path / "a.ttl", _TURTLE + schema))[0] == [_CONCEPT]
+
+
+def test_a_backslash_continues_a_line_of_obo(tmp_path: Path) -> None:
+    text = _OBO.replace("all day!", "all \\\nday!").replace("name: 2-", "name: 2\\\r\n-")
+    assert read_source(saved(tmp_path / "a.obo", text))[0] == _TERMS
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -141,6 +177,7 @@ def test_skos_labels_are_those_of_one_language(tmp_path: Path, caplog: pytest.Lo
         (_RDF_XML.replace('ex "https://example.org/"', 'ex SYSTEM "a.txt"'), "declares an XML entity"),
         ('{"@id": "urn:a", ' + '"urn:p": {' * 5000 + "}" * 5001, "deeper than the limit of 100"),
         ("<urn:a> <urn:b> " + "<<( <urn:a> <urn:b> " * 101, "deeper than the limit of 100"),
+        ('<?xml version="1.0"?>\n<Ontology>\n<Prefix name="" IRI="urn:a"/>', "Save it as RDF/XML"),
         (_RDF_XML[: _RDF_XML.index("<scopeNote>")], "not valid RDF/XML"),
     ],
     ids=lambda value: value[-20:],

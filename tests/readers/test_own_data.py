@@ -99,7 +99,7 @@ def test_other_spellings_of_an_entity_list(tmp_path: Path, text: str) -> None:
     [
         ("name\nAcme\n", 'no header with the column "id"'),
         ("id\n", "lists no entities"),
-        ('id,name\nA,"a\nb"\nA,c\n', "line 4 repeats the id 'A' of .*line 2"),
+        ('id,name\nA,"a\nb"\n,c\n', "line 4.*cannot be"),
         ("id,name\nNIL,a\n", "line 2.*cannot be"),
         ("id,name\n,a\n", "line 2.*cannot be"),
         ("id,name\nA,Acme, Inc.\n", "line 2 has 3 cells under 2 columns"),

@@ -1,0 +1,153 @@
+"""The rows of a table or of JSON records, as cells under the fields of an entity."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from spacy_el.errors import UserError
+from spacy_el.readers.column_maps import FIELDS, Column, Columns, field_of, layout_of_names, layout_of_row
+from spacy_el.readers.csv_tables import Header, column_name, csv_rows, find_header, first_row, split_row
+from spacy_el.readers.json_records import json_records, looks_like_json
+from spacy_el.readers.text_files import Lines, first_line, place
+
+_logger = logging.getLogger(__name__)
+# How SPARQL's TSV and Annif write a URI, and a text with its language or type.
+_RDF_TERM = re.compile(r'<(\w+:[^\s<>]*)>|"(.*)"(?:@[a-zA-Z-]+|\^\^<\S*>)')
+
+Row = list[tuple[Column, Any]]
+Opening = list[tuple[int, str]]
+
+
+def entity_rows(
+    path: Path, opening: Opening, lines: Lines, columns: Columns = ()
+) -> Iterator[tuple[str, Row]]:
+    """Each row with its place. A column that `columns` does not mention is the field that it is called."""
+    if looks_like_json(first_line(opening)):
+        return _json_rows(path, lines, columns)
+    return _table_rows(path, opening, lines, columns)
+
+
+def own_header(opening: Opening) -> Header | None:
+    return find_header(opening, "id", FIELDS, field_of)
+
+
+def _json_rows(path: Path, lines: Lines, given: Columns) -> Iterator[tuple[str, Row]]:
+    seen: dict[str, None] = {}
+    used: set[str] = set()
+    for where, record in json_records(path, lines):
+        columns = _completed(given, layout_of_names([*record]), [*record])
+        id_source = next((column.source for column in columns if column.field == "id"), "id")
+        if column_name(id_source) not in record and not seen:
+            fields = ", ".join([*record][:40])
+            raise UserError(f'{where} has no "{id_source}". Give --columns id=FIELD with one of: {fields}.')
+        seen |= dict.fromkeys(record)
+        used |= {column_name(column.source) for column in columns}
+        yield where, [(column, _cell(column, record.get(column_name(column.source)))) for column in columns]
+    for column in given:
+        if column_name(column.source) not in seen:
+            raise _no_such_column(place(path), column.source, [*seen])
+    if not given:
+        _report_ignored(path, set(seen) - used)
+
+
+def _table_rows(path: Path, opening: Opening, lines: Lines, given: Columns) -> Iterator[tuple[str, Row]]:
+    header, layout = _find_layout(path, opening, given)
+    names = [column_name(cell) for cell in header.cells]
+    columns = _completed(given, layout, names)
+    if not any(column.field == "id" for column in columns):
+        raise _no_such_column(place(path), "id", header.cells)
+    places = [_index(path, header, names, column) for column in columns]
+    if not given and not layout:
+        _report_ignored(path, {name for index, name in enumerate(names) if index not in places})
+    for number, row in csv_rows(path, lines, header):
+        if any(map(str.strip, row)):
+            cells = [
+                (column, _cell(column, row[index])) for column, index in zip(columns, places, strict=True)
+            ]
+            yield place(path, number), cells
+
+
+def _find_layout(path: Path, opening: Opening, given: Columns) -> tuple[Header, Columns]:
+    """The header, and the columns of the table if it is a well-known one."""
+    named = [column_name(column.source) for column in given if not column.source.isdecimal()]
+    first = first_row(opening)
+    if first is None:
+        raise UserError(f"{place(path)} lists no entities. Check the path.")
+    if named:
+        header = find_header(opening, named[0], named) or first
+        return header, layout_of_names(header.fields)
+    if header := own_header(opening):
+        return header, ()
+    if layout := layout_of_names(first.fields):
+        return first, layout
+    rows = {
+        number: split_row(line, first.delimiter) for number, line in opening if first_line([(number, line)])
+    }
+    layout = next(filter(None, (layout_of_row("\t".join(cells)) for cells in rows.values())), ())
+    if not given and not layout:
+        raise _no_such_column(place(path), "id", first.cells)
+    # With no header above it, any row of several cells is data, even one that lacks some.
+    start = next((number for number, cells in rows.items() if sum(map(bool, cells)) > 1), first.line)
+    if start > min(rows):
+        _logger.warning("%s is taken for a title, and skipped.", place(path, min(rows)))
+    if not layout and not any(map(str.isdigit, "".join(rows[start]))):
+        message = "%s is read as an entity, as --columns has only numbers. If it is a header, give names."
+        _logger.warning(message, place(path, start))
+    unnamed = [""] * len(first.cells)
+    return replace(first, line=start - 1, cells=unnamed, fields=unnamed), layout
+
+
+def _completed(given: Columns, layout: Columns, names: Sequence[str]) -> list[Column]:
+    """`given`, then for the other fields those of the layout, then the columns that are called after them."""
+    separators = {column.source: column.separator for column in layout}
+    columns = [
+        replace(one, separator=one.separator or separators.get(column_name(one.source), "")) for one in given
+    ]
+    for defaults in (layout, [Column(field_of(name), name) for name in names if field_of(name) in FIELDS]):
+        fields, sources = {one.field for one in columns}, {column_name(one.source) for one in columns}
+        columns += [one for one in defaults if one.field not in fields and one.source not in sources]
+    return columns
+
+
+def _index(path: Path, header: Header, names: list[str], column: Column) -> int:
+    name = column_name(column.source)
+    if names.count(name) > 1:
+        raise UserError(
+            f'{place(path, header.line)} repeats a column, "{name}". Put "|" between the items of one.'
+        )
+    if name in names:
+        return names.index(name)
+    if not name.isdecimal():
+        raise _no_such_column(place(path), column.source, header.cells)
+    if not 1 <= int(name) <= len(names):
+        raise UserError(
+            f"{place(path)} has no column {name}. Give --columns a number from 1 to {len(names)}."
+        )
+    return int(name) - 1
+
+
+def _cell(column: Column, cell: Any) -> Any:
+    """Another program's cell loses its RDF syntax."""
+    if not isinstance(cell, str) or field_of(column.source) == column.field:
+        return cell
+    if term := _RDF_TERM.fullmatch(cell.strip()):
+        return term[1] or term[2].replace('\\"', '"')
+    return cell
+
+
+def _no_such_column(where: str, source: str, cells: Sequence[str]) -> UserError:
+    shown = ", ".join(f"{number} {cell.strip()[:30]!r}" for number, cell in enumerate(cells[:40], 1))
+    if source != "id":
+        return UserError(f'{where} has no column "{source}". Give --columns one of these: {shown}.')
+    return UserError(
+        f'{where} has no header with the column "id". Its columns are: {shown}. Say which hold what, with '
+        "--columns id=COLUMN,name=COLUMN: by name, or by number if that row is no header."
+    )
+
+
+def _report_ignored(path: Path, names: set[str]) -> None:
+    if names := names - {""}:
+        _logger.warning("%s: ignored %s. The fields are %s.", path, sorted(names), ", ".join(FIELDS))
