@@ -25,6 +25,7 @@ _ROW = "{:>7} {:>7}  {:<30} {:<7} {:>5}  {}\n"
 _COLOURS = {"PER": "#c3b9fd", "MISC": "#ffeb80"}
 _PAGE_START = """<!DOCTYPE html>
 <html><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Linked entities</title>
 <style>

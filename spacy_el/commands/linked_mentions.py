@@ -27,22 +27,24 @@ class LinkedMention:
     candidates: list[tuple[str, float]]
 
 
-def find_mentions(nlp: Language, texts: Sequence[str]) -> list[list[LinkedMention]]:
-    # Outside a zone, the vocabulary would keep every word that it ever saw.
-    with nlp.memory_zone():
-        return [_mentions_of(doc) for doc in nlp.pipe(texts)]
+def find_mentions(nlp: Language, texts: Sequence[str | Doc]) -> list[list[LinkedMention]]:
+    """Find and link the names of each text. Outside `nlp.memory_zone()`, the vocabulary keeps every word."""
+    return [_mentions_of(doc) for doc in nlp.pipe(texts)]
 
 
 def link_given_spans(
-    nlp: Language, linker: EntityLinkerPT, texts: Sequence[str], spans: Sequence[Sequence[tuple[int, int]]]
+    nlp: Language,
+    linker: EntityLinkerPT,
+    texts: Sequence[str | Doc],
+    spans: Sequence[Sequence[tuple[int, int]]],
 ) -> list[list[LinkedMention]]:
     """One mention for each span, with all its candidates."""
-    with nlp.memory_zone():
-        linked = linker.link_spans([nlp.make_doc(text) for text in texts], spans)
+    docs = [nlp.make_doc(text) if isinstance(text, str) else text for text in texts]
+    linked = linker.link_spans(docs, spans)
     # Not `get_entity`, which reads the whole alias table.
     catalog = shim_of(linker.model).loaded().catalog
     mentions: list[list[LinkedMention]] = [[] for _ in texts]
-    for text, links, own in zip(texts, linked, mentions, strict=True):
+    for text, links, own in zip([doc.text for doc in docs], linked, mentions, strict=True):
         for link in links:
             row = NO_ENTITY if link.entity == NIL else catalog.row(link.entity)
             url, qid = catalog.url(row), catalog.qid(row)

@@ -7,6 +7,7 @@ from concurrent.futures import Future, ProcessPoolExecutor
 from spacy.language import Language
 
 from spacy_el.commands.linked_mentions import LinkedMention, find_mentions
+from spacy_el.commands.tokenizing import make_docs
 from spacy_el.errors import UserError
 from spacy_el.readers.plain_texts import PlainText
 
@@ -40,7 +41,8 @@ def link_in_batches(nlp: Language, texts: Iterable[PlainText], n_process: int = 
 
 
 def _link(nlp: Language, batch: list[PlainText]) -> LinkedBatch:
-    return list(zip(batch, find_mentions(nlp, [one.text for one in batch]), strict=True))
+    with nlp.memory_zone():
+        return list(zip(batch, find_mentions(nlp, make_docs(nlp, [one.text for one in batch])), strict=True))
 
 
 def _hold(nlp: Language) -> None:

@@ -14,6 +14,7 @@ _CONTEXT_CHARACTERS = 100
 _CANDIDATES_SHOWN = 3
 _HEAD = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>Linking errors</title>
 <style>

@@ -1,0 +1,72 @@
+"""Tokenises any text in linear time. spaCy's rules take quadratic time on a long run of punctuation."""
+
+import operator
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+
+from spacy.language import Language
+from spacy.tokenizer import Tokenizer
+from spacy.tokens import Doc
+
+# Runs a piece of the work, and gives its result.
+TakeTurn = Callable[[Callable[[], list[Doc]]], list[Doc]]
+
+# The rules see no more characters than this between two spaces.
+MAX_RUN = 100
+_TURN_CHARACTERS = 1_000
+_LONG_RUN = re.compile(rf"((?<!\S)\S{{{MAX_RUN + 1},}} ?)")
+_STRETCH = re.compile(rf".{{1,{_TURN_CHARACTERS}}}\S*\s*", re.S)
+_MARKS = r"!-/:-@\[-`{-~\xa1-\xbf\u2010-\u205e\u3001-\u3011"
+# An address, a mark with its repeats, or what lies between marks.
+_WORD = re.compile(rf"(?:https?://|www\.).+|([{_MARKS}])\1*|[^{_MARKS}]+")
+
+
+def make_docs(nlp: Language, texts: Sequence[str], take_turn: TakeTurn = operator.call) -> list[Doc]:
+    """Tokenise as `nlp.make_doc` does, except that a run of over MAX_RUN characters is cut at its marks."""
+    if not isinstance(nlp.tokenizer, Tokenizer):
+        return [doc for turn in _turns(texts) for doc in take_turn(partial(_whole, nlp, turn))]
+    stretches = [_stretches(text) for text in texts]
+    turns = _turns([stretch for of_text in stretches for stretch in of_text])
+    docs = (doc for turn in turns for doc in take_turn(partial(_tokenize, nlp, turn)))
+    return [_joined(list(islice(docs, len(of_text)))) for of_text in stretches]
+
+
+def _stretches(text: str) -> list[str]:
+    """Each long run stands alone. The rest is cut after white space, which changes no token."""
+    stretches = []
+    for index, part in enumerate(_LONG_RUN.split(text)):
+        stretches += [part] if index % 2 else _STRETCH.findall(part)
+    return stretches or [""]
+
+
+def _turns(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    start = size = 0
+    for end, text in enumerate(texts, 1):
+        size += len(text)
+        if size >= _TURN_CHARACTERS or end == len(texts):
+            yield texts[start:end]
+            start, size = end, 0
+
+
+def _whole(nlp: Language, texts: Sequence[str]) -> list[Doc]:
+    return [nlp.make_doc(text) for text in texts]
+
+
+def _tokenize(nlp: Language, stretches: Sequence[str]) -> list[Doc]:
+    return [_cut_at_marks(nlp, one) if _LONG_RUN.match(one) else nlp.make_doc(one) for one in stretches]
+
+
+def _cut_at_marks(nlp: Language, run: str) -> Doc:
+    words = [found[0] for found in _WORD.finditer(run.removesuffix(" "))]
+    return Doc(nlp.vocab, words, [False] * (len(words) - 1) + [run.endswith(" ")])
+
+
+def _joined(docs: list[Doc]) -> Doc:
+    if len(docs) == 1:
+        return docs[0]
+    # With all attributes, each part would start a sentence.
+    doc = Doc.from_docs(docs, ensure_whitespace=False, attrs=["NORM"])
+    doc[0].is_sent_start = True
+    return doc
