@@ -1,5 +1,6 @@
 """`spacy-el serve`."""
 
+import os
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -25,17 +26,15 @@ def serve(
             'The server needs the extra "serve". Run: pip install "spacy-el[serve]", '
             'or in a checkout: pip install ".[serve]"'
         )
-    import uvicorn
-
+    # oneDNN would keep a kernel for each length of text, and is no faster for it.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
     from spacy_el.commands.loading import detection_warning, load_pipeline
     from spacy_el.server.app import create_app
+    from spacy_el.server.running import run
 
     nlp, linker = load_pipeline(model, kb=kb, gpu_id=gpu_id, precision=precision and precision.value)
     if warning := detection_warning(nlp, linker):
         typer.echo(warning, err=True)
     # Weights load at their first use: any fault in them must show before the port opens.
     nlp("Oslo is in Norway.")
-    # The log of requests would hold users' text, which some send in the URL.
-    uvicorn.run(
-        create_app(nlp, linker), host=host, port=port, access_log=False, timeout_graceful_shutdown=300
-    )
+    run(create_app(nlp, linker), host, port)

@@ -35,7 +35,7 @@ def make_docs(nlp: Language, texts: Sequence[str], take_turn: TakeTurn = operato
 
 def _stretches(text: str) -> list[str]:
     """Each long run stands alone. The rest is cut after white space, which changes no token."""
-    stretches = []
+    stretches: list[str] = []
     for index, part in enumerate(_LONG_RUN.split(text)):
         stretches += [part] if index % 2 else _STRETCH.findall(part)
     return stretches or [""]

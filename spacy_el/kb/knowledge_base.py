@@ -1,7 +1,7 @@
 """The stored knowledge base: entities, aliases with counts, and redirects."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -127,15 +127,25 @@ class KnowledgeBase(Store):
         }
         return Entity(key, link_count, flags, qid, popularity=float(self.popularity[row]), **texts)
 
-    def aliases(self, row: int) -> list[str]:
-        """An entity's other names: those of lists and redirects as written, then the rest, folded."""
+    def alias_places(self, rows: Sequence[int]) -> np.ndarray:
+        """Where these entities are in the alias table, from one pass over it."""
+        is_wanted = np.zeros(len(self), bool)
+        is_wanted[np.array(rows, int)] = True
+        return np.flatnonzero(is_wanted[self.parts["alias_rows"]])
+
+    def aliases(self, row: int, among: np.ndarray | None = None) -> list[str]:
+        """An entity's other names: those of lists and redirects as written, then the rest, folded.
+
+        `among` are the `alias_places` of some entities, this one included.
+        """
         other_ids = split_values(self._text("same_as", row))
         redirects = (title_of(key) for key in self.redirects_to(row) if key not in other_ids)
         names = [*split_values(self._text("aliases", row)), *sorted(redirects)]
         title, parts = self.title(row), self.parts
         # This reads the whole alias table, which is too slow to do for every entity of a list.
         if not int(self.flags[row]) & EntityFlag.OWN:
-            places = np.flatnonzero(parts["alias_rows"] == row)
+            rows = parts["alias_rows"]
+            places = np.flatnonzero(rows == row) if among is None else among[rows[among] == row]
             places = places[np.argsort(-parts["alias_counts"][places].astype(np.int64), kind="stable")]
             offsets, written = parts["alias_offsets"], {fold(name) for name in (title, *names)}
             numbers = offsets.searchsorted(places.astype(offsets.dtype), side="right") - 1

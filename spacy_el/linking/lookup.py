@@ -1,5 +1,6 @@
 """Looks entities up by id or by name, with no text around them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -38,7 +39,16 @@ class EntityInfo:
         return vars(self)[field]
 
 
-def get_entity(linker: Linker, key: str, *, all_aliases: bool = True) -> EntityInfo | None:
+def get_entities(linker: Linker, keys: Sequence[str]) -> list[EntityInfo | None]:
+    """Look up several entities with all their aliases, in one pass over the alias table."""
+    kb = linker.catalog.kb
+    places = kb.alias_places([row for row in map(linker.catalog.row, keys) if 0 <= row < len(kb)])
+    return [get_entity(linker, key, alias_places=places) for key in keys]
+
+
+def get_entity(
+    linker: Linker, key: str, *, all_aliases: bool = True, alias_places: np.ndarray | None = None
+) -> EntityInfo | None:
     """The entity with this id or old title, unless it was removed. A restriction hides nothing here.
 
     Without `all_aliases` it has only those that a list states, which saves reading the whole alias table.
@@ -52,7 +62,7 @@ def get_entity(linker: Linker, key: str, *, all_aliases: bool = True) -> EntityI
         known.append(added.entity)
     if row < len(kb):
         stored = kb.entity(row)._replace(name=kb.title(row), url=kb.url(row) or "")
-        known.append(stored._replace(aliases=tuple(kb.aliases(row))) if all_aliases else stored)
+        known.append(stored._replace(aliases=tuple(kb.aliases(row, alias_places))) if all_aliases else stored)
 
     def first(field: str) -> Any:
         return next(filter(None, (getattr(entity, field) for entity in known)), getattr(known[0], field))

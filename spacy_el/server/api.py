@@ -3,18 +3,20 @@
 from dataclasses import replace
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, BeforeValidator, ConfigDict, StrictInt
 
 from spacy_el import __version__
 from spacy_el.commands.linked_mentions import LinkedMention
-from spacy_el.linking.lookup import EntityInfo
+from spacy_el.linking.lookup import EntityInfo, get_entities
+from spacy_el.pipeline.thinc_model import shim_of
 from spacy_el.server import limits
 from spacy_el.server.limits import Unicode
-from spacy_el.server.model_queue import TextToLink, queue_of
+from spacy_el.server.model_queue import MentionsOfTexts, TextToLink, queue_of
 
 router = APIRouter(tags=["JSON"])
 
+_COST_OF_HIT = 100
 _Spans = list[tuple[StrictInt, StrictInt]]
 
 
@@ -69,8 +71,8 @@ class Health(BaseModel):
     waiting: int
 
 
-@router.post("/link")
-async def link(body: LinkRequest, request: Request) -> LinkedText | LinkedTexts:
+@router.post("/link", response_model=LinkedText | LinkedTexts)
+async def link(body: LinkRequest, request: Request) -> Response:
     """Link one text, or many."""
     if body.text is not None and body.texts is None:
         texts = [_checked(body.text, body.spans, "spans")]
@@ -80,12 +82,16 @@ async def link(body: LinkRequest, request: Request) -> LinkedText | LinkedTexts:
         raise HTTPException(422, 'text: send either "text", perhaps with "spans", or "texts".')
     queue = queue_of(request)
     top_k = queue.linker.options.top_k
-    linked = await queue.link(texts, "text" if body.texts is None else "texts", list)
-    results = [
-        LinkedText(text=one.text, mentions=[replace(m, candidates=m.candidates[:top_k]) for m in mentions])
-        for one, mentions in zip(texts, linked, strict=True)
-    ]
-    return results[0] if body.texts is None else LinkedTexts(results=results)
+
+    def answer(linked: MentionsOfTexts) -> Response:
+        results = [
+            LinkedText(text=one.text, mentions=[replace(m, candidates=m.candidates[:top_k]) for m in found])
+            for one, found in zip(texts, linked, strict=True)
+        ]
+        reply = results[0] if body.texts is None else LinkedTexts(results=results)
+        return Response(reply.model_dump_json(), media_type="application/json")
+
+    return await queue.link(request, texts, "text" if body.texts is None else "texts", answer)
 
 
 @router.get("/search")
@@ -98,17 +104,19 @@ async def search(
     queue = queue_of(request)
 
     def look_up() -> list[SearchHit]:
-        found = ((queue.linker.get_entity(key), score) for key, score in queue.linker.search(q, limit))
-        return [SearchHit(score=score, entity=entity) for entity, score in found if entity]
+        scores = dict(queue.linker.search(q, limit))
+        entities = get_entities(shim_of(queue.linker.model).settled(), [*scores])
+        found = zip(scores.values(), entities, strict=True)
+        return [SearchHit(score=score, entity=entity) for score, entity in found if entity]
 
-    return SearchHits(results=await queue.run(look_up))
+    return SearchHits(results=await queue.run(request, look_up, _COST_OF_HIT * limit))
 
 
 @router.get("/entities/{id:path}")
 async def get_entity(id: str, request: Request) -> EntityInfo:
     """What is known of an entity."""
     queue = queue_of(request)
-    if entity := await queue.run(lambda: queue.linker.get_entity(id)):
+    if entity := await queue.run(request, lambda: queue.linker.get_entity(id)):
         return entity
     raise HTTPException(404, f"id: there is no entity {id!r:.200}. /search finds entities by name.")
 

@@ -1,22 +1,20 @@
 """Puts the routes, the page and the limits together."""
 
 import json
-from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 from spacy.language import Language
 
 from spacy_el import __version__
+from spacy_el.linking.completion import Completer
 from spacy_el.pipeline.component import EntityLinkerPT
-from spacy_el.server import api, limits, nif, reconcile, spotlight
+from spacy_el.pipeline.thinc_model import shim_of
+from spacy_el.server import api, nif, reconcile, review, spotlight, suggest
 from spacy_el.server.model_queue import ModelQueue
-
-_PAGE = Path(__file__).with_name("page")
-_PAGE_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+from spacy_el.server.uploads import Uploads, WholeBodies
 
 
 class Refusal(BaseModel):
@@ -32,21 +30,17 @@ def create_app(nlp: Language, linker: EntityLinkerPT) -> FastAPI:
         # These two pages would load their scripts from other sites.
         docs_url=None,
         redoc_url=None,
-        max_body_size=limits.MAX_BODY_BYTES,
         responses={"4XX": {"model": Refusal}, 503: {"model": Refusal}},
         exception_handlers={RequestValidationError: _refuse},
     )
-    app.state.queue = ModelQueue(nlp, linker)
-    for protocol in (api, nif, spotlight, reconcile):
+    app.state.queue, app.state.uploads = ModelQueue(nlp, linker), Uploads()
+    app.state.completer = Completer(shim_of(linker.model).settled().catalog)
+    for protocol in (api, nif, spotlight, reconcile, suggest, review):
         app.include_router(protocol.router)
+    app.add_middleware(WholeBodies, uploads=app.state.uploads)
     app.add_middleware(reconcile.ReconciliationCors, allow_origins=["*"], allow_methods=["GET", "POST"])
-    app.get("/", include_in_schema=False)(_page)
-    app.mount("/page", StaticFiles(directory=_PAGE))
+    app.mount("/page", StaticFiles(directory=review.PAGE))
     return app
-
-
-async def _page() -> FileResponse:
-    return FileResponse(_PAGE / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY})
 
 
 async def _refuse(request: Request, error: RequestValidationError) -> Response:

@@ -6,6 +6,7 @@ from fastapi import HTTPException
 from pydantic import AfterValidator
 
 MAX_BODY_BYTES = 1_000_000
+MAX_UPLOAD_SECONDS = 60
 # Over all the texts of a request.
 MAX_CHARACTERS = 100_000
 MAX_TEXTS = 1_000

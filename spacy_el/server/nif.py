@@ -22,6 +22,8 @@ _XSD = "http://www.w3.org/2001/XMLSchema#"
 _TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
 _NOT_IN_WIKI = "http://aksw.org/notInWiki/"
 _TURTLE = "application/x-turtle"
+# So much Turtle is read and written in the time that a character is linked in.
+_BYTES_PER_COST = 10
 # These refer to a context too, but are no names.
 _STRUCTURES = {NamedNode(_NIF + kind) for kind in ("Context", "Sentence", "Paragraph", "Title")}
 
@@ -47,12 +49,20 @@ class _Context:
 async def nif(request: Request) -> Response:
     """Link the phrases of each context, or find them where it has none."""
     queue, base_url = queue_of(request), str(request.base_url)
-    graph = _parse(await request.body(), f"{base_url}nif")
-    contexts = _contexts(graph)
+    body = await request.body()
+
+    def read() -> tuple[_Graph, list[_Context]]:
+        graph = _parse(body, f"{base_url}nif")
+        return graph, _contexts(graph)
+
+    cost_of_graph = len(body) // _BYTES_PER_COST
+    graph, contexts = await queue.run(request, read, cost_of_graph)
     turtle = await queue.link(
+        request,
         [context.to_link for context in contexts],
         "nif:isString",
         lambda linked: _write(graph, contexts, linked, base_url),
+        cost_of_graph,
     )
     wants_standard_type = "text/turtle" in request.headers.get("accept", "")
     return Response(turtle, media_type=f"{'text/turtle' if wants_standard_type else _TURTLE}; charset=UTF-8")

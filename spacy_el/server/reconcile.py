@@ -1,8 +1,8 @@
 """/reconcile: the Reconciliation Service API 0.2, as OpenRefine uses it."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import Receive, Scope, Send
@@ -14,14 +14,14 @@ from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.server import limits
 from spacy_el.server.forms import described_form, read_form, refusal
 from spacy_el.server.model_queue import MentionsOfTexts, TextToLink, queue_of
+from spacy_el.server.suggest import ANY_TYPE, described
 
 router = APIRouter(prefix="/reconcile", tags=["Reconciliation"])
 
 _BATCH_SIZE = 50
-_N_SUGGESTIONS = 10
+_COST_OF_CANDIDATE = 20
 # From this probability on, OpenRefine takes the best candidate without asking.
 _SURE = 0.9
-_ANY_TYPE = {"id": "entity", "name": "Entity"}
 
 
 class ReconciliationCors(CORSMiddleware):
@@ -68,7 +68,7 @@ class _Cell(BaseModel):
     def allows(self, entity: EntityInfo) -> bool:
         """An entity whose type is unknown may be of any."""
         types = {self.type} if isinstance(self.type, str) else set(self.type or ())
-        return not types or not entity.label or not types.isdisjoint({"", entity.label, _ANY_TYPE["id"]})
+        return not types or not entity.label or not types.isdisjoint({"", entity.label, ANY_TYPE["id"]})
 
 
 class _QueriesForm(BaseModel):
@@ -89,25 +89,6 @@ async def reconcile_form(request: Request) -> dict[str, Any]:
     return await _reconcile((await read_form(request, _QueriesForm)).queries, request)
 
 
-@router.get("/suggest")
-async def suggest(
-    request: Request,
-    prefix: Annotated[str, Query(max_length=limits.MAX_NAME_CHARACTERS)],
-    cursor: Annotated[int, Query(ge=0)] = 0,
-) -> dict[str, Any]:
-    queue = queue_of(request)
-
-    def look_up() -> list[dict[str, str]]:
-        found = queue.linker.search(prefix, min(cursor + _N_SUGGESTIONS, limits.MAX_RESULTS))[cursor:]
-        return [
-            _described(entity)
-            for key, _ in found
-            if (entity := queue.linker.get_entity(key, all_aliases=False))
-        ]
-
-    return {"result": await queue.run(look_up)}
-
-
 def _manifest(base_url: str) -> dict[str, Any]:
     return {
         "versions": ["0.2"],
@@ -115,10 +96,14 @@ def _manifest(base_url: str) -> dict[str, Any]:
         "serviceVersion": __version__,
         "identifierSpace": f"{base_url}entities/",
         "schemaSpace": f"{base_url}reconcile",
-        "defaultTypes": [_ANY_TYPE],
+        "defaultTypes": [ANY_TYPE],
         "batchSize": _BATCH_SIZE,
+        # OpenRefine leaves "&", "+" and "#" as they are, so the page takes all the rest for the id.
         "view": {"url": base_url + "?entity={{id}}"},
-        "suggest": {"entity": {"service_url": f"{base_url}reconcile", "service_path": "/suggest"}},
+        "suggest": {
+            kind: {"service_url": f"{base_url}reconcile", "service_path": f"/suggest{path}"}
+            for kind, path in (("entity", ""), ("property", "/property"), ("type", "/type"))
+        },
     }
 
 
@@ -136,7 +121,8 @@ async def _reconcile(queries: str, request: Request) -> dict[str, Any]:
             for (name, cell), mentions in zip(cells.items(), linked, strict=True)
         }
 
-    return await queue.link([cell.in_context() for cell in cells.values()], "queries", answer)
+    cost = _COST_OF_CANDIDATE * sum(min(cell.limit, limits.MAX_RESULTS) for cell in cells.values())
+    return await queue.link(request, [cell.in_context() for cell in cells.values()], "queries", answer, cost)
 
 
 def _candidates(linker: EntityLinkerPT, cell: _Cell, mention: LinkedMention) -> list[dict[str, Any]]:
@@ -157,12 +143,8 @@ def _candidates(linker: EntityLinkerPT, cell: _Cell, mention: LinkedMention) -> 
             and (entity := linker.get_entity(key, all_aliases=False))
             and cell.allows(entity)
         ):
-            own_type = {"id": entity.label, "name": entity.label} if entity.label else _ANY_TYPE
+            own_type = {"id": entity.label, "name": entity.label} if entity.label else ANY_TYPE
             candidates.append(
-                {**_described(entity), "type": [own_type], "score": 100 * score, "match": score >= _SURE}
+                {**described(entity), "type": [own_type], "score": 100 * score, "match": score >= _SURE}
             )
     return candidates
-
-
-def _described(entity: EntityInfo) -> dict[str, str]:
-    return {"id": entity.key, "name": entity.name, "description": entity.description}

@@ -1,12 +1,13 @@
-"""/rest/annotate: the API of DBpedia Spotlight."""
+"""/rest/annotate and /rest/disambiguate: the API of DBpedia Spotlight."""
 
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Request
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field
 
 from spacy_el.commands.linked_mentions import LinkedMention
 from spacy_el.server.forms import described_form, read_form
+from spacy_el.server.marked_names import read_marked_names
 from spacy_el.server.model_queue import MentionsOfTexts, TextToLink, queue_of
 from spacy_el.server.uris import entity_uri
 
@@ -21,14 +22,19 @@ _DBPEDIA_TYPES = {
 }
 
 
+def _policy(written: str) -> str:
+    return written.strip().lower() or "whitelist"
+
+
 class Annotation(BaseModel):
     """Spotlight's other parameters choose among its own algorithms, and are ignored."""
 
     text: str
-    confidence: float = Field(0.0, ge=0, le=1)
+    # Clients send -1 to keep every link.
+    confidence: float = Field(0.0, le=1, allow_inf_nan=False)
     support: int = 0
     types: str = ""
-    policy: Literal["whitelist", "blacklist"] = "whitelist"
+    policy: Annotated[Literal["whitelist", "blacklist"], BeforeValidator(_policy)] = "whitelist"
     sparql: str = ""
     spotter: str = "Default"
 
@@ -43,11 +49,22 @@ async def annotate_form(request: Request) -> dict[str, Any]:
     return await _annotate(await read_form(request, Annotation), request)
 
 
-async def _annotate(asked: Annotation, request: Request) -> dict[str, Any]:
+@router.get("/rest/disambiguate")
+async def disambiguate_query(asked: Annotated[Annotation, Query()], request: Request) -> dict[str, Any]:
+    """Link the names that `text` marks, in Spotlight's XML."""
+    return await _annotate(asked, request, is_marked=True)
+
+
+@router.post("/rest/disambiguate", openapi_extra=described_form(Annotation))
+async def disambiguate_form(request: Request) -> dict[str, Any]:
+    return await _annotate(await read_form(request, Annotation), request, is_marked=True)
+
+
+async def _annotate(asked: Annotation, request: Request, *, is_marked: bool = False) -> dict[str, Any]:
     if asked.sparql:
         raise HTTPException(422, "sparql: this server has no SPARQL. Filter by types.")
-    if asked.spotter == "SpotXmlParser":
-        raise HTTPException(422, "spotter: SpotXmlParser is not supported. Send spans to /link or /nif.")
+    is_marked |= asked.spotter == "SpotXmlParser"
+    to_link = read_marked_names(asked.text) if is_marked else TextToLink(asked.text)
     queue, base_url = queue_of(request), str(request.base_url)
     types = {_bare(name) for name in asked.types.split(",") if name.strip()}
 
@@ -69,13 +86,13 @@ async def _annotate(asked: Annotation, request: Request) -> dict[str, Any]:
         return kept
 
     return {
-        "@text": asked.text,
+        "@text": to_link.text,
         "@confidence": str(asked.confidence),
         "@support": str(asked.support),
         "@types": asked.types,
         "@sparql": "",
         "@policy": asked.policy,
-        "Resources": await queue.link([TextToLink(asked.text)], "text", resources),
+        "Resources": await queue.link(request, [to_link], "text", resources),
     }
 
 

@@ -21,7 +21,7 @@ STARTS_LINE = 32
 # A longer word is no name; its first pieces stand for it.
 MAX_PIECES_PER_WORD = 12
 _MAX_WORD_LENGTH = 100
-_MAX_CACHED_WORDS = 200_000
+_MAX_CACHED_WORDS, _MAX_CACHED_LENGTH = 200_000, 32
 # As BERT's tokenizers name them, and as RoBERTa's and XLM's do.
 _SPECIAL_NAMES = (("[PAD]", "<pad>"), ("[CLS]", "<s>"), ("[SEP]", "</s>"), ("[MASK]", "<mask>"))
 _ENDS_SENTENCE, _ENDS_LINE = 1, 2
@@ -62,7 +62,7 @@ class PieceTokenizer:
         if len(self._cache) > _MAX_CACHED_WORDS:
             self._cache = {}
         cache = self._cache
-        entries = [cache.get(word) or cache.setdefault(word, self._describe(word)) for word in words]
+        entries = [cache.get(word) or self._remembered(word) for word in words]
         lengths = np.array([len(entry[0]) for entry in entries], dtype=np.int64)
         cases = np.array([entry[1] for entry in entries], dtype=np.uint8)
         endings = np.array([entry[2] for entry in entries], dtype=np.uint8)
@@ -83,6 +83,13 @@ class PieceTokenizer:
     def encode_text(self, text: str) -> np.ndarray:
         """The piece ids of a title or a description."""
         return self.encode_words(text.split()).ids
+
+    def _remembered(self, word: str) -> tuple[list[int], int, int]:
+        entry = self._describe(word)
+        # Longer words would leave the cache's size in bytes without a bound.
+        if len(word) <= _MAX_CACHED_LENGTH:
+            self._cache[word] = entry
+        return entry
 
     def _describe(self, word: str) -> tuple[list[int], int, int]:
         # Lone surrogates are valid in a Python string but not for the tokenizer.

@@ -9,6 +9,7 @@ import requests
 
 from spacy_el.server import model_queue
 from tests.cli.in_process import spacy_el
+from tests.server.slow_client import begin_post
 
 
 def test_without_the_extra_it_says_what_to_install(monkeypatch):
@@ -17,7 +18,7 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch):
     assert result.failed and 'pip install "spacy-el[serve]"' in result.err
 
 
-def test_sigterm_finishes_the_request_in_hand(trained_path, monkeypatch):
+def test_sigterm_finishes_the_request_in_hand_and_waits_for_no_upload(trained_path, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = probe.getsockname()
 
@@ -36,7 +37,12 @@ def test_sigterm_finishes_the_request_in_hand(trained_path, monkeypatch):
 
     def ask():
         wait_until(listening=True)
-        return requests.post(f"http://127.0.0.1:{address[1]}/link", json={"text": "Fjord harbour near Oslo."})
+        with begin_post(address[1], "/link", 100, b"{") as stalled:
+            reply = requests.post(
+                f"http://127.0.0.1:{address[1]}/link", json={"text": "Fjord harbour near Oslo."}
+            )
+            assert stalled.makefile().readline().startswith("HTTP/1.1 503")
+        return reply
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(model_queue, "find_mentions", stopped_midway)

@@ -1,5 +1,7 @@
 import socket
 import threading
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
@@ -9,7 +11,8 @@ import uvicorn
 
 from spacy_el.server.app import create_app
 from spacy_el.server.model_queue import ModelQueue
-from tests.server.texts import PRIVATE_KEY
+from tests.server.slow_client import begin_post
+from tests.server.texts import PRIVATE_KEY, SIGNS_KEY
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,16 @@ class Running:
     def post(self, path, **options):
         return requests.post(self.url + path, timeout=60, **options)
 
+    def begin_post(self, path, length, start):
+        return begin_post(int(self.url.rpartition(":")[2]), path, length, start)
+
+    def wait_for_requests(self, count):
+        for _ in range(6000):
+            if self.queue.n_requests == count:
+                return
+            time.sleep(0.01)
+        raise TimeoutError
+
 
 @pytest.fixture(scope="package")
 def server(trained_path):
@@ -31,7 +44,14 @@ def server(trained_path):
     linker = nlp.get_pipe("entity_linker_pt")
     linker.add_entity(PRIVATE_KEY, name="Acme", description="<script>A maker of anvils.")
     linker.add_entity("Paris,_Texas", popularity=25, label="LOC")
-    app = create_app(nlp, linker)
+    linker.add_entity(SIGNS_KEY, name="Signs")
+    with serving(nlp) as running:
+        yield running
+
+
+@contextmanager
+def serving(nlp):
+    app = create_app(nlp, nlp.get_pipe("entity_linker_pt"))
     running = uvicorn.Server(uvicorn.Config(app, log_config=None))
     with (
         socket.create_server(("127.0.0.1", 0), backlog=256) as listening,

@@ -81,7 +81,22 @@ def test_a_body_that_is_not_json_gets_advice(server):
 def test_a_large_body_is_refused_even_without_a_stated_length(server, path):
     chunks = iter([b"a=" + b"b" * (limits.MAX_BODY_BYTES // 2), b"&c=" + b"d" * (limits.MAX_BODY_BYTES // 2)])
     reply = server.post(path, data=chunks, headers={"Content-Type": "application/x-www-form-urlencoded"})
-    assert reply.status_code == 413
+    assert reply.status_code == 413 and reply.json()["detail"].startswith("body: ")
+
+
+def test_an_upload_that_stalls_or_breaks_off_ends_quietly(server, monkeypatch, caplog):
+    server.begin_post("/link", 100, b"{").close()
+    monkeypatch.setattr(limits, "MAX_UPLOAD_SECONDS", 0.05)
+    with server.begin_post("/link", 100, b"{") as client:
+        reply = client.makefile().read()
+    assert reply.startswith("HTTP/1.1 408") and '"body: it did not arrive' in reply
+    assert not [record for record in caplog.records if record.exc_info]
+
+
+def test_a_search_gives_each_hit_what_its_own_route_gives(server):
+    hits = [hit["entity"] for hit in server.get("/search", q="paris", limit=100).json()["results"]]
+    assert len(hits) > 2 and any(hit["aliases"] for hit in hits)
+    assert hits == [server.get(f"/entities/{quote(hit['key'], safe='')}").json() for hit in hits]
 
 
 def test_new_words_do_not_stay_in_memory(server):

@@ -74,3 +74,31 @@ def test_the_manifest_leads_to_suggestions_and_a_view(server):
 def test_a_refusal_names_the_field(server, queries, field):
     reply = server.post("/reconcile", data={"queries": queries})
     assert reply.status_code == 422 and reply.json()["detail"].startswith(f"{field}: ")
+
+
+def test_what_openrefine_sends_in_its_order(server):
+    manifest = server.get("/reconcile").json()
+
+    def suggested(kind, prefix):
+        service = manifest["suggest"][kind]
+        path = (service["service_url"] + service["service_path"]).removeprefix(server.url)
+        return server.get(path, prefix=prefix, spell="always", exact="false", prefixed="true").json()[
+            "result"
+        ]
+
+    state, place = suggested("property", "state")[0], suggested("type", "lo")[0]
+    assert (state["name"], place["id"]) == ("state", "LOC")
+    context = [{"pid": state["id"], "v": "Texas"}]
+    (found,) = results(
+        server, {"query": "Paris", "type": place["id"], "type_strict": "should", "properties": context}
+    )
+    assert found[0]["id"] == "Paris,_Texas"
+    assert server.get(manifest["view"]["url"].replace("{{id}}", found[0]["id"]).removeprefix(server.url)).ok
+
+
+@pytest.mark.parametrize(
+    ("prefix", "key"),
+    [("Paris Hil", "Paris_Hilton"), ("BYZAN", "Istanbul"), ("acm", PRIVATE_KEY), ("Oslo", "Oslo")],
+)
+def test_suggestions_complete_a_prefix(server, prefix, key):
+    assert server.get("/reconcile/suggest", prefix=prefix).json()["result"][0]["id"] == key

@@ -50,7 +50,7 @@ def test_a_get_gives_strings_only(server):
         ({"txt": "a"}, "text"),
         ({"text": "a", "confidence": "high"}, "confidence"),
         ({"text": "a", "sparql": "SELECT"}, "sparql"),
-        ({"text": "<annotation/>", "spotter": "SpotXmlParser"}, "spotter"),
+        ({"text": "<annotation/>", "spotter": "SpotXmlParser"}, "text"),
     ],
 )
 def test_a_refusal_names_the_field(server, form, field):
@@ -72,3 +72,33 @@ def test_a_refusal_names_the_field(server, form, field):
 )
 def test_uris(key, url, uri):
     assert entity_uri(LinkedMention(0, 1, "a", "ENT", key, 1.0, url, None, []), "http://127.0.0.1/") == uri
+
+
+def marked(name="Paris", offset=None):
+    offset = offset or span_of(TEXAS)[0]
+    return f'<annotation text="{TEXAS}"><surfaceForm name="{name}" offset="{offset}"/></annotation>'
+
+
+@pytest.mark.parametrize(
+    ("path", "spotter"), [("/rest/disambiguate", "Default"), ("/rest/annotate", "SpotXmlParser")]
+)
+def test_marked_names_are_linked(server, path, spotter):
+    form = {"text": marked(), "spotter": spotter, "confidence": -1, "support": -1, "policy": "Blacklist"}
+    reply = server.post(path, data=form).json()
+    assert reply == server.get(path, **form).json() and reply["@text"] == TEXAS
+    assert [one["@URI"] for one in reply["Resources"]] == [f"{server.url}/entities/Paris%2C_Texas"]
+
+
+@pytest.mark.parametrize(
+    ("xml", "cause"),
+    [
+        (TEXAS, "not well-formed"),
+        (marked(offset=3), "is not at the offset"),
+        (marked(offset=-6), "is not at the offset"),
+        (marked(name=""), "is not at the offset"),
+        ('<!DOCTYPE a [<!ENTITY b "c">]>' + marked(), "DOCTYPE"),
+    ],
+)
+def test_bad_marks_are_refused(server, xml, cause):
+    reply = server.post("/rest/disambiguate", data={"text": xml})
+    assert reply.status_code == 422 and cause in reply.json()["detail"]

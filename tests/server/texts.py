@@ -4,6 +4,7 @@ TEXAS = "🚀 cowboy ranch cattle county near Paris."
 FRANCE = "🚀 seine louvre museum french capital Paris."
 NO_NAME = "The harbour."
 PRIVATE_KEY = 'acme/1 <b>"?'
+SIGNS_KEY = "AT&T_C++_#1_100%"
 
 
 def span_of(text, name="Paris"):

@@ -17,6 +17,7 @@ from spacy_el.text.pieces import (
 from spacy_el.text.windows import WindowedText, cut_points, cut_windows, lead_of
 
 NEW_LINE = STARTS_SENTENCE | STARTS_LINE
+from spacy_el.text.pieces import PieceTokenizer
 
 
 @pytest.fixture(scope="module")
@@ -85,3 +86,9 @@ def test_batched_windows_equal_bert_on_each_window_alone(network):
     batch = lay_out(texts, encoder)
     assert any(group.mask is not None for group in batch.groups)
     torch.testing.assert_close(network.encode(batch)[0], torch.cat(expected), atol=1e-5, rtol=1e-4)
+
+
+def test_long_words_are_not_kept(network):
+    tokenizer = PieceTokenizer(network.tokenizer.backend)
+    tokenizer.encode_words(["Oslo", "a" * 100_000])
+    assert list(tokenizer._cache) == ["Oslo"]

@@ -114,5 +114,5 @@ byId("text").onkeydown = (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) byId("form").requestSubmit();
 };
 // OpenRefine sends its users here to view an entity.
-const viewed = new URLSearchParams(location.search).get("entity");
+const viewed = decodeURIComponent(location.href.split("?entity=")[1] ?? "");
 if (viewed) showDetails(viewed, "", [[viewed, null]], null);
