@@ -14,6 +14,7 @@ from spacy_el.catalog.selection import Entities, stack_entities
 from spacy_el.catalog.views import EVERYTHING, View
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.name_index import NameIndex
+from spacy_el.kb.ids import key_for_new, resolve
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NO_ENTITY, Entity, EntityFlag
 from spacy_el.model.batch import EntityBatch
@@ -73,9 +74,12 @@ class Catalog:
         return len(self.kb.own_rows) > 0
 
     def row(self, key: str) -> int:
-        """The row of an entity, even a removed one, or NO_ENTITY."""
-        row = self.edits.row_of_key.get(key)
-        return self.kb.row(key) if row is None else row
+        """The row of an entity, even a removed one, by any id that `resolve` takes. Else NO_ENTITY."""
+        return resolve(key, self.kb.site, (self.edits, self.kb.ids))
+
+    def canonical(self, text: str) -> str:
+        """The key of the entity that an id means, or the key that it would get."""
+        return key_for_new(text, self.kb.site) if (row := self.row(text)) == NO_ENTITY else self.key(row)
 
     def key(self, row: int) -> str:
         return self.kb.key(row) if row < len(self.kb) else self.edits.added[row].key

@@ -8,6 +8,7 @@ import numpy as np
 
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.name_index import NAMES_FOLDER, NameIndex, index_names
+from spacy_el.kb.ids import addresses_in
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import fold
 from spacy_el.kb.records import NO_ENTITY, Entity
@@ -38,6 +39,11 @@ class AddedEntity:
     def folded_names(self) -> set[str]:
         return {fold(name) for name in (self.name, *self.entity.aliases)} - {""}
 
+    @property
+    def addresses(self) -> set[str]:
+        entity = self.entity
+        return {*addresses_in((entity.url, *entity.same_as)), *([f"Q{entity.qid}"] if entity.qid else [])}
+
 
 class Edits:
     """New entities take the rows that follow the knowledge base's; known ones keep theirs."""
@@ -51,6 +57,8 @@ class Edits:
         # Keys, and the other ids of `same_as`.
         self.row_of_key: dict[str, int] = {}
         self.rows_of_alias: dict[str, list[int]] = {}
+        # Wikidata ids and URLs, as `address_of` spells them.
+        self._rows_of_address: dict[str, list[int]] = {}
         self._senses: dict[str, np.ndarray] = {}
         self._names: NameIndex | None = None
         # The last index with meaning, whose vectors the next one takes over.
@@ -61,6 +69,8 @@ class Edits:
         if earlier := self.added.get(entity.row):
             for folded in earlier.folded_names:
                 self.rows_of_alias[folded].remove(entity.row)
+            for address in earlier.addresses:
+                self._rows_of_address[address].remove(entity.row)
             for other in earlier.entity.same_as:
                 if self.row_of_key.get(other) == entity.row:
                     del self.row_of_key[other]
@@ -72,6 +82,8 @@ class Edits:
             self.row_of_key.setdefault(other, entity.row)
         for folded in entity.folded_names:
             self.rows_of_alias.setdefault(folded, []).append(entity.row)
+        for address in entity.addresses:
+            self._rows_of_address.setdefault(address, []).append(entity.row)
         self.removed.discard(entity.row)
         self.n_rows = max(self.n_rows, entity.row + 1)
         if self.allowed is not None:
@@ -79,6 +91,16 @@ class Edits:
                 # Doubling keeps a bulk import linear.
                 self.allowed = np.pad(self.allowed, (0, len(self.allowed) + 1))
             self.allowed[entity.row] = True
+
+    def by_key(self, key: str) -> int:
+        return self.row_of_key.get(key, NO_ENTITY)
+
+    def by_qid(self, qid: int) -> int:
+        return self.by_address(f"Q{qid}")
+
+    def by_address(self, address: str) -> int:
+        rows = self._rows_of_address.get(address, [])
+        return rows[0] if len(rows) == 1 else NO_ENTITY
 
     def senses(self, folded: str) -> np.ndarray:
         """The added rows that have this name, usable or not, the most popular first."""

@@ -42,6 +42,7 @@ def evaluate(
     from spacy_el.evaluation.metrics import compute_metrics, format_metrics
     from spacy_el.evaluation.outcomes import run_pipeline
     from spacy_el.evaluation.report import render_report
+    from spacy_el.pipeline.thinc_model import shim_of
     from spacy_el.readers.entity_lists import read_keys
     from spacy_el.readers.redirects import Reconciler, read_redirects
 
@@ -61,7 +62,7 @@ def evaluate(
         attach_candidates(references, aliases)
     if restrict is not None:
         restrict_linker(linker, allowed, restrict)
-    reconcile = Reconciler(table, linker.kb)
+    reconcile = Reconciler(table, shim_of(linker.model).loaded().catalog)
     documents = list(run_pipeline(nlp, linker, references, reconcile))
     metrics = compute_metrics(documents, reconcile)
     typer.echo(summary := format_metrics(metrics))

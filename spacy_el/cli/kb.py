@@ -83,7 +83,7 @@ def build(
 
 @app.command()
 def show(
-    key: Annotated[str, typer.Argument(metavar="ID", help="An id, a title, or a redirect.")],
+    key: Annotated[str, typer.Argument(metavar="ID", help="A key, a title, a URL or a Wikidata id.")],
     kb: _Kb = None,
     model: _Model = None,
 ) -> None:
@@ -91,7 +91,7 @@ def show(
     from spacy_el.commands.loading import load_pipeline
 
     _, linker = load_pipeline(model, kb=kb)
-    entity = linker.get_entity(key) or linker.get_entity(key.strip().replace(" ", "_"))
+    entity = linker.get_entity(key)
     if entity is None:
         nearest = ", ".join(found for found, _ in linker.search(key, limit=3))
         remedy = f"The nearest are: {nearest}" if nearest else "Look for it with `spacy-el kb search`."

@@ -20,9 +20,9 @@ from spacy_el.errors import UserError
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.pipeline.documents import gold_document
+from spacy_el.pipeline.labels import grown
 from spacy_el.pipeline.thinc_model import shim_of
 from spacy_el.storage.store import digest
-from spacy_el.training.finetune.growth import grow_linker
 from spacy_el.training.finetune.history import History
 from spacy_el.training.settings import Plan
 from spacy_el.training.small_recipe import SMALL_FINE_TUNING
@@ -67,7 +67,8 @@ def fine_tune(
     train, dev = _split(nlp, train, dev, History.of(component.kb), say)
     examples = _examples(nlp, train)
     documents = [gold_document(example) for example in examples]
-    keys = {key for document in documents for _, key in document.links()}
+    catalog = shim.loaded().catalog
+    keys = {catalog.canonical(key) for document in documents for _, key in document.links()}
     if not keys:
         raise UserError("The training texts have no mention with an entity's id. Check the file's fields.")
     if new := sorted(key for key in keys if shim.loaded().catalog.row(key) == NO_ENTITY):
@@ -78,7 +79,7 @@ def fine_tune(
     size = RunSize.for_texts([len(doc) for doc in train])
     say(f"Training on {len(train):,} texts: {size.n_steps} steps of about {size.batch_words:,} words.")
     shim.learning = SMALL_FINE_TUNING
-    shim.hold(*grow_linker(shim.loaded(), documents, language=nlp.vocab.lang))
+    shim.hold(*grown(shim.loaded(), documents, nlp.vocab.lang))
     _train(component, examples, size)
     after = nlp.evaluate(_examples(nlp, dev)) if dev else {}
     nlp.meta["performance"] = {name: after[name] for name in _SCORES if after.get(name) is not None}

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote
 
 import numpy as np
 
 from spacy_el.errors import UserError
 from spacy_el.kb.columns import LIST_FIELDS, split_values, stored_texts
+from spacy_el.kb.ids import StoredIds, key_for_new, quote_title, resolve
 from spacy_el.kb.names import fold, title_of
 from spacy_el.kb.records import NO_ENTITY, Entity, EntityFlag, Site
 from spacy_el.storage.lexicon import ABSENT, Lexicon
@@ -38,7 +38,7 @@ class KnowledgeBase(Store):
     def __len__(self) -> int:
         return len(self.link_counts)
 
-    @property
+    @cached_property
     def site(self) -> Site:
         return Site(self.meta["language"], self.meta["url_prefix"])
 
@@ -80,11 +80,19 @@ class KnowledgeBase(Store):
 
     def row(self, key: str) -> int:
         """The row of an entity, by its key, a redirect, a former key or another id. Else NO_ENTITY."""
-        if (number := self.key_lexicon.number(key)) != ABSENT:
-            return int(self.parts["row_of_key"][number])
-        if (number := self.redirect_lexicon.number(key)) != ABSENT:
-            return int(self.parts["redirect_rows"][number])
-        return NO_ENTITY
+        return self.ids.by_key(key)
+
+    @cached_property
+    def ids(self) -> StoredIds:
+        return StoredIds(self)
+
+    def resolve(self, text: str) -> int:
+        """Like `row`, but also for a title with spaces, a URL or a Wikidata id."""
+        return resolve(text, self.site, [self.ids])
+
+    def canonical(self, text: str) -> str:
+        """The key of the entity that an id means, or the key that it would get."""
+        return key_for_new(text, self.site) if (row := self.resolve(text)) == NO_ENTITY else self.key(row)
 
     def key(self, row: int) -> str:
         if not 0 <= row < len(self):
@@ -112,7 +120,7 @@ class KnowledgeBase(Store):
         prefix = self.meta["url_prefix"]
         if prefix is None or int(self.flags[row]) & (EntityFlag.PRIVATE | EntityFlag.OFF_SITE):
             return None
-        return prefix + quote(self.key(row), safe="/:,()!*;@$")
+        return prefix + quote_title(self.key(row))
 
     def qid(self, row: int) -> str | None:
         number = self.parts["qids"][row]

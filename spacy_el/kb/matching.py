@@ -2,14 +2,12 @@
 
 import re
 from collections import Counter
-from functools import cached_property
-from urllib.parse import unquote
 
 import numpy as np
 from tqdm import tqdm
 
 from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.kb.names import n_capitals, qid_of, spelling, title_of
+from spacy_el.kb.names import n_capitals, spelling, title_of
 from spacy_el.kb.records import NO_ENTITY, AliasSource, EntityFlag
 from spacy_el.storage.lexicon import Lexicon
 from spacy_el.storage.texts import Texts
@@ -92,7 +90,7 @@ class _Matcher:
             is_doubtful = row != NO_ENTITY and not self.is_same_site and qid and self._qids[row]
             return self._by_qid(qid) if row == NO_ENTITY or is_doubtful else row
         entity = self.other.entity(index)
-        stated = (self._by_qid(qid), *map(self._by_other_id, entity.same_as))
+        stated = (self._by_qid(qid), *map(kb.resolve, entity.same_as))
         stated_row = next((found for found in stated if found != NO_ENTITY), NO_ENTITY)
         if row not in (NO_ENTITY, stated_row) and entity.name:
             kb.check_same_entity(key, entity.name)
@@ -130,23 +128,5 @@ class _Matcher:
                 return int(rows[meant])
         return NO_ENTITY
 
-    def _by_other_id(self, text: str) -> int:
-        if qid := qid_of(text):
-            return self._by_qid(qid)
-        address, prefix = text.partition("://")[2], (self.kb.site.url_prefix or "").partition("://")[2]
-        if prefix and address.startswith(prefix):
-            text = unquote(address.removeprefix(prefix))
-        row = self.kb.row(text)
-        return self.kb.row(text.replace(" ", "_")) if row == NO_ENTITY else row
-
     def _by_qid(self, qid: int) -> int:
-        if not qid:
-            return NO_ENTITY
-        qids, rows = self._rows_by_qid
-        place = qids.searchsorted(np.uint32(qid))
-        return int(rows[place]) if place < len(qids) and qids[place] == qid else NO_ENTITY
-
-    @cached_property
-    def _rows_by_qid(self) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.argsort(self._qids, kind="stable")
-        return self._qids[rows], rows
+        return self.kb.ids.by_qid(qid) if qid else NO_ENTITY

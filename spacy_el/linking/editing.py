@@ -11,6 +11,7 @@ import torch
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.edits import AddedEntity
 from spacy_el.errors import UserError
+from spacy_el.kb.ids import address_of, key_for_new, page_url
 from spacy_el.kb.names import fold, title_of
 from spacy_el.kb.records import NIL, NO_ENTITY, Entity
 from spacy_el.linking.linker import Linker
@@ -34,7 +35,10 @@ def add_entity(linker: Linker, entity: Entity) -> None:
         catalog.kb.check_same_entity(entity.key, entity.name)
     row = _row_for(catalog, entity)
     is_stored = row < len(catalog.kb)
-    key = catalog.key(row) if is_stored else entity.key
+    key = catalog.key(row) if row < len(catalog) else key_for_new(entity.key, catalog.kb.site)
+    if not is_stored and not entity.url:
+        pages = (page_url(one, catalog.kb.site) for one in (entity.key, *entity.same_as))
+        entity = entity._replace(url=next(filter(None, pages), ""))
     name = entity.name or (catalog.kb.title(row) if is_stored else title_of(key))
     # An id that belongs to another stored entity stays with it.
     others = [one for one in (entity.key, *entity.same_as) if catalog.kb.row(one) in (NO_ENTITY, row)]
@@ -60,10 +64,21 @@ def add_entity(linker: Linker, entity: Entity) -> None:
 
 def _row_for(catalog: Catalog, entity: Entity) -> int:
     row = catalog.row(entity.key)
-    # A key takes the place of another added entity's `same_as` id.
-    if row != NO_ENTITY and (row < len(catalog.kb) or catalog.key(row) == entity.key):
+    if row != NO_ENTITY and _means(catalog, entity, row):
         return row
-    return next((row for row in map(catalog.kb.row, entity.same_as) if row != NO_ENTITY), len(catalog))
+    return next((row for row in map(catalog.kb.resolve, entity.same_as) if row != NO_ENTITY), len(catalog))
+
+
+def _means(catalog: Catalog, entity: Entity, row: int) -> bool:
+    """Whether the entity is the one in `row`, to which its id resolves, and not a new one with that key."""
+    kb = catalog.kb
+    # A key takes the place of another added entity's `same_as` id.
+    if row >= len(kb):
+        return catalog.key(row) in (entity.key, key_for_new(entity.key, kb.site))
+    if kb.row(entity.key) == row or address_of(entity.key):
+        return True
+    # A user's "Q1", called "First quarter", is not Wikidata's universe.
+    return not entity.name or row in kb.senses(entity.name).rows
 
 
 def _checked(entity: Entity) -> Entity:

@@ -25,6 +25,7 @@ from spacy_el.pipeline.annotations import annotate
 from spacy_el.pipeline.documents import check_given, gold_document, plain_document
 from spacy_el.pipeline.entity_methods import EntityMethods
 from spacy_el.pipeline.extensions import register_extensions
+from spacy_el.pipeline.labels import grown
 from spacy_el.pipeline.options import Options
 from spacy_el.pipeline.saving import load_component, save_component
 from spacy_el.pipeline.scorer import printed_scores
@@ -32,7 +33,6 @@ from spacy_el.pipeline.shim import LinkerShim
 from spacy_el.pipeline.thinc_model import run_linker, shim_of
 from spacy_el.readers.alias_tables import open_alias_table
 from spacy_el.text.passages import Given
-from spacy_el.training.finetune.growth import grow_linker
 from spacy_el.training.small_recipe import SMALL_ARCHITECTURE
 
 
@@ -123,9 +123,7 @@ class EntityLinkerPT(TrainablePipe, EntityMethods):
         start, added_kb = self._start(), open_alias_table(Path(kb)) if kb else None
         if self.options.kb and added_kb is None and isinstance(start, Architecture):
             added_kb = KnowledgeBase.open(self.options.kb)
-        shim.hold(
-            *grow_linker(start, documents, language=self.vocab.lang, added_kb=added_kb, restrict=restrict)
-        )
+        shim.hold(*grown(start, documents, self.vocab.lang, added_kb, restrict=restrict))
         shim.start_fine_tuning()
 
     def update(
@@ -162,7 +160,7 @@ class EntityLinkerPT(TrainablePipe, EntityMethods):
         best = [
             {(x.start, x.end): x.candidates[0][0] if x.candidates else NIL for x in links} for links in linked
         ]
-        scores = self.scorer(examples, gold_links=best, kb=self.kb, **kwargs)
+        scores = self.scorer(examples, gold_links=best, kb=self.kb, catalog=self._linker.catalog, **kwargs)
         return printed_scores(scores, examples, detects=self.options.mentions == "detect") | scores
 
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:

@@ -14,7 +14,7 @@ from spacy_el.kb.records import NIL
 from spacy_el.pipeline.extensions import name_offsets
 
 if TYPE_CHECKING:
-    from spacy_el.kb.knowledge_base import KnowledgeBase
+    from spacy_el.readers.redirects import Entities
 
 _MISSING_TAG = 0
 
@@ -37,15 +37,19 @@ class LinkScorer:
         examples: Iterable[Example],
         *,
         gold_links: Iterable[Mapping[Offsets, str]],
-        kb: "KnowledgeBase | None" = None,
+        kb: "Entities | None" = None,
+        catalog: "Entities | None" = None,
         **kwargs: Any,
     ) -> dict[str, Any]:
-        """`gold_links` has, per example, the key predicted for each gold span; `kb` adds its redirects."""
+        """`gold_links` has, per example, the key predicted for each gold span.
+
+        Ids are resolved by `catalog`, which knows of edits, or else by `kb`.
+        """
         from spacy_el.readers.redirects import Reconciler, read_redirects
 
         if self._table is None:
             self._table = read_redirects(self.redirects)
-        return score_links(examples, gold_links, Reconciler(self._table, kb))
+        return score_links(examples, gold_links, Reconciler(self._table, kb if catalog is None else catalog))
 
 
 def score_links(

@@ -35,6 +35,8 @@ def with_kb(linker: Linker, kb: Path | str | None) -> Linker:
 class LinkerShim(PyTorchShim):
     """`architecture` is None where the config leaves it open."""
 
+    has_warned_of_ids = False
+
     def __init__(self, architecture: Architecture | None, learning: Learning) -> None:
         super().__init__(None)
         self.architecture, self.learning = architecture, learning

@@ -4,6 +4,7 @@
 examples, because the gold spans and entities decide which candidates are scored.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,6 @@ from spacy.training import Example
 from thinc.api import Model, to_numpy
 from thinc.util import torch2xp, xp2torch
 
-from spacy_el.catalog.catalog import Catalog
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.linking.features import check_feature_names
 from spacy_el.linking.inference import link_documents
@@ -23,6 +23,7 @@ from spacy_el.linking.results import DocumentLinks, Link
 from spacy_el.model.architecture import Architecture
 from spacy_el.pipeline.annotations import given_spans
 from spacy_el.pipeline.documents import gold_document, plain_document
+from spacy_el.pipeline.labels import with_keys
 from spacy_el.pipeline.shim import LinkerShim
 from spacy_el.text.passages import Document
 from spacy_el.training.settings import Learning
@@ -69,21 +70,30 @@ def _forward(model: Model, inputs: Sequence[Any], is_train: bool) -> tuple[Any, 
 
 def _predict(model: Model, docs: Sequence[Doc]) -> list[DocumentLinks]:
     shim = shim_of(model)
-    options, catalog = shim.options, shim.loaded().catalog
+    options = shim.options
     given = [given_spans(doc, options) for doc in docs]
     documents = [
         plain_document(doc, [(s.start_char, s.end_char) for s in spans], detect=options.mentions == "detect")
         for doc, spans in zip(docs, given, strict=True)
     ]
     return [
-        replace(links, given=[_by_id(*pair, catalog) for pair in zip(spans, links.given, strict=True)])
+        replace(links, given=[_by_id(*pair, shim) for pair in zip(spans, links.given, strict=True)])
         for spans, links in zip(given, run_linker(model, docs, documents, options.top_k), strict=True)
     ]
 
 
-def _by_id(span: Span, link: Link, catalog: Catalog) -> Link:
+def _by_id(span: Span, link: Link, shim: LinkerShim) -> Link:
     """A ruler's pattern may name its entity outright."""
+    catalog = shim.loaded().catalog
     row = catalog.row(span.id_) if span.id else NO_ENTITY
+    # Once is enough: a ruler's ids may serve another purpose.
+    if span.id and row == NO_ENTITY and not shim.has_warned_of_ids:
+        shim.has_warned_of_ids = True
+        warnings.warn(
+            f"The span {span.text!r} has the id {span.id_!r}, which is no entity of the linker. Such spans "
+            "are linked as if they had no id. Correct the pattern, or call `add_entity`.",
+            stacklevel=1,
+        )
     if row == NO_ENTITY or not catalog.edits.usable(np.array([row]))[0]:
         return link
     key = catalog.key(row)
@@ -98,7 +108,7 @@ def _losses(model: Model, examples: Sequence[Example]) -> tuple[dict[str, float]
         arrays, backprop_encoder = tok2vec.begin_update([example.x for example in examples])
         leaves = [xp2torch(array, requires_grad=True) for array in arrays]
         word_vectors = [leaf.to(shim.device) for leaf in leaves]
-    gold = [gold_document(example) for example in examples]
+    gold = [with_keys(gold_document(example), shim.loaded().catalog.canonical) for example in examples]
     losses = shim.start_fine_tuning().losses(gold, shim.options.context, word_vectors)
 
     def backprop(d_total: float) -> list:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from spacy_el.errors import UserError
+from spacy_el.kb.titles import key_of_title
 from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedText, Mention
 from spacy_el.readers.text_files import (
     first_line,
@@ -16,7 +17,6 @@ from spacy_el.readers.text_files import (
     stem_of,
     tab_rows,
 )
-from spacy_el.readers.titles import key_of_title
 
 SPLITS = ("train", "testa", "testb")
 

@@ -10,9 +10,9 @@ from spacy_el.kb.build import build_kb
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import fold
 from spacy_el.kb.records import NIL, Alias, AliasSource, Entity
+from spacy_el.kb.titles import key_of_title, unescape
 from spacy_el.readers.pprforned import is_pprforned
 from spacy_el.readers.text_files import place, tab_rows, unquoted
-from spacy_el.readers.titles import key_of_title, unescape
 
 _MAX_COUNT = 2**31 - 1
 # Counts are whole numbers, and the few uses of a rare name would round its probabilities to ties.

@@ -7,11 +7,11 @@ from typing import Any
 
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NIL
+from spacy_el.kb.titles import key_of_title
 from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedText, Mention
 from spacy_el.readers.json_records import as_text, in_lower_case, json_records, text_field
 from spacy_el.readers.offsets import checked_mention
 from spacy_el.readers.problems import Problems
-from spacy_el.readers.titles import key_of_title
 
 _LAYOUT = 'A line is like {"text": "Oslo won.", "mentions": [{"start": 0, "end": 4, "entity": "Oslo"}]}.'
 _MENTION_FIELDS = {"start", "end", "entity", "label", "text"}

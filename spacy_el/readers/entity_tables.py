@@ -79,8 +79,8 @@ def _find_layout(path: Path, opening: Opening, given: Columns) -> tuple[Header, 
     if named:
         header = find_header(opening, named[0], named) or first
         return header, layout_of_names(header.fields)
-    if header := own_header(opening):
-        return header, ()
+    if own := own_header(opening):
+        return own, ()
     if layout := layout_of_names(first.fields):
         return first, layout
     rows = {

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NIL
+from spacy_el.kb.titles import is_wiki_url, key_of_title
 from spacy_el.readers.annotated import AnnotatedText, Mention
 from spacy_el.readers.offsets import LEFT_OUT, SEVERAL, checked_mention
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.rdf import statements
 from spacy_el.readers.text_files import numbered_lines, place
-from spacy_el.readers.titles import is_wiki_url, key_of_title
 
 _NIF = "http://persistence.uni-leipzig.org/nlp2rdf/ontologies/nif-core#"
 _ITS = "http://www.w3.org/2005/11/its/rdf#"

@@ -10,8 +10,8 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from spacy_el.errors import UserError
+from spacy_el.kb.titles import key_of_title
 from spacy_el.readers.text_files import MAX_CHARACTERS, numbered_lines, open_bytes, refuse_pipe
-from spacy_el.readers.titles import key_of_title
 from spacy_el.storage.store import META_FILE
 
 _TEXT = re.compile(r"\torigText:([^\t\r\n]+)")

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from spacy_el.errors import UserError
-from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.kb.records import NIL, NO_ENTITY
+from spacy_el.kb.records import NIL
+from spacy_el.kb.titles import key_of_title
 from spacy_el.readers.text_files import place, tab_rows
-from spacy_el.readers.titles import key_of_title
 
 
 def read_redirects(path: Path | str | None) -> dict[str, str]:
@@ -40,12 +40,18 @@ def followed(targets: Mapping[str, str]) -> dict[str, str]:
     return ends
 
 
+class Entities(Protocol):
+    """A knowledge base, or a linker's catalog."""
+
+    def canonical(self, text: str) -> str: ...
+
+
 @dataclass(frozen=True)
 class Reconciler:
-    """Gives the same key for all titles of one entity: by the KB's redirects, then by a table's."""
+    """Gives the same key for all ids of one entity: by what the KB knows, then by a table's redirects."""
 
     redirects: Mapping[str, str] = field(default_factory=dict)
-    kb: KnowledgeBase | None = None
+    kb: Entities | None = None
 
     def __call__(self, key: str) -> str:
         own = self._in_kb(key)
@@ -53,6 +59,4 @@ class Reconciler:
         return self._in_kb(self.redirects[own]) if own in self.redirects else own
 
     def _in_kb(self, key: str) -> str:
-        if self.kb is None or key in (NIL, "") or (row := self.kb.row(key)) == NO_ENTITY:
-            return key
-        return self.kb.key(row)
+        return key if self.kb is None or key in (NIL, "") else self.kb.canonical(key)

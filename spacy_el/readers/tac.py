@@ -9,11 +9,11 @@ from pathlib import Path
 
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NIL, Entity, EntityFlag
+from spacy_el.kb.titles import key_of_title, resolve_references
 from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedText, Mention
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.tac_documents import context_around, find_name, plain_text
 from spacy_el.readers.text_files import numbered_lines, place, read_text, refuse_pipe, stem_of, tab_rows
-from spacy_el.readers.titles import key_of_title, resolve_references
 from spacy_el.readers.xml_files import xml_records
 
 DESCRIPTION_CHARACTERS = 300

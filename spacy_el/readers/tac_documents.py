@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from spacy_el.readers.titles import resolve_references
+from spacy_el.kb.titles import resolve_references
 
 CONTEXT_BYTES = 256
 

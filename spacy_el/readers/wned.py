@@ -5,11 +5,11 @@ from pathlib import Path
 
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NIL
+from spacy_el.kb.titles import key_of_title
 from spacy_el.readers.annotated import AnnotatedText, Mention
 from spacy_el.readers.offsets import checked_mention
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.text_files import place, read_text
-from spacy_el.readers.titles import key_of_title
 from spacy_el.readers.xml_files import Element, xml_records
 
 

@@ -7,10 +7,10 @@ import pytest
 from spacy_el.errors import UserError
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.records import Entity
+from spacy_el.kb.titles import key_of_title
 from spacy_el.readers import text_files
 from spacy_el.readers.redirects import Reconciler, read_redirects
 from spacy_el.readers.text_files import read_text, stem_of, tab_rows
-from spacy_el.readers.titles import key_of_title
 from tests.readers.saved_files import FORMS, every_form, saved
 
 

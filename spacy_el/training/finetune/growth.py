@@ -1,7 +1,7 @@
 """Prepares a linker for fine-tuning: it learns of the new entities, names and counts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -34,17 +34,18 @@ def grow_linker(
     language: str,
     added_kb: KnowledgeBase | None = None,
     restrict: bool = False,
+    urls: Mapping[str, str] | None = None,
 ) -> tuple[Linker, Counted]:
     """`start` is a trained linker, which is used up, or the architecture of a new one.
 
     `restrict` limits linking to the entities of `added_kb` and of the documents. What an earlier run has
-    counted, of either, is not counted again.
+    counted, of either, is not counted again. `urls` are the known pages of new entities, by key.
     """
     base = start if isinstance(start, Linker) else None
     distinct = list({document.identity: document for document in documents}.values())
     first_article = base.catalog.profiles.n_articles if base and base.catalog.profiles else 0
     kb = base.catalog.kb if base else added_kb or build_kb([], site=Site(language))
-    kb, history = _grow_kb(kb, base, added_kb, distinct, first_article)
+    kb, history = _grow_kb(kb, base, added_kb, distinct, first_article, urls or {})
     if not len(kb):
         raise UserError(
             "The linker has no entities to start from. Set its `weights` to a trained pipeline, name a "
@@ -86,6 +87,7 @@ def _grow_kb(
     added_kb: KnowledgeBase | None,
     documents: Sequence[GoldDocument],
     first_article: int,
+    urls: Mapping[str, str],
 ) -> tuple[KnowledgeBase, History]:
     old = History.of(kb)
     new = [document for document in documents if document.identity not in old.articles]
@@ -101,7 +103,13 @@ def _grow_kb(
         added = {entity.key: entity.name for entity in base.catalog.edits.added.values()} if base else {}
         # Nothing says that a new key is a page of the wiki, and no URL is better than a wrong one.
         entities = [
-            Entity(key, count, EntityFlag.PRIVATE | _BY_HAND * (key in added), name=added.get(key, ""))
+            Entity(
+                key,
+                count,
+                EntityFlag.PRIVATE | _BY_HAND * (key in added),
+                name=added.get(key, ""),
+                url=urls.get(key, ""),
+            )
             for key, count in Counter(key for _, key in links.elements()).items()
         ]
         kb = extend_kb(kb, entities, [Alias(text, key, count) for (text, key), count in links.items()])

@@ -9,11 +9,11 @@ from pathlib import Path
 from spacy_el.errors import UserError
 from spacy_el.kb.alias_runs import read_run
 from spacy_el.kb.records import NIL
+from spacy_el.kb.titles import is_wiki_url, key_of_title
 from spacy_el.readers.annotated import AnnotatedText
 from spacy_el.readers.annotated_jsonl import read_jsonl
 from spacy_el.readers.offsets import LEFT_OUT
 from spacy_el.readers.problems import Problems
-from spacy_el.readers.titles import is_wiki_url, key_of_title
 from spacy_el.wikipedia.conversion.extraction import BATCH_LENGTH, Extracted, PageBatch, PageRecord
 from spacy_el.wikipedia.conversion.page_directory import PageDirectory
 from spacy_el.wikipedia.dump.articles import Article, Kind

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from spacy_el.errors import UserError
 from spacy_el.kb.names import qid_of
+from spacy_el.kb.titles import key_of_title
 from spacy_el.readers.text_files import is_comment, numbered_lines, place
-from spacy_el.readers.titles import key_of_title
 from spacy_el.wikipedia.markup.wiki import Wiki
 
 _QUOTED = re.compile(r'"(?:[^"]|"")+"')
