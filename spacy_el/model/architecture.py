@@ -61,6 +61,9 @@ class Architecture(Settings):
     # Propose by surname too, and weigh candidates by popularity: for knowledge bases with few counts.
     wide_candidates: bool = False
 
+    # Without `warm_start`: take the published encoder's piece embeddings alone, reduced to `width`.
+    warm_embeddings: bool = False
+
     def __post_init__(self) -> None:
         for name in (
             "width",
@@ -81,6 +84,9 @@ class Architecture(Settings):
         self._require("max_pieces", 32 <= self.max_pieces <= 512, "from 32 to 512")
         self._require("lead_pieces", 0 <= self.lead_pieces <= self.max_pieces // 2, "at most max_pieces / 2")
         self._require("mention_head", self.mention_head in MENTION_HEADS, " or ".join(MENTION_HEADS))
+        self._require(
+            "warm_embeddings", not (self.warm_embeddings and self.warm_start), "false with warm_start"
+        )
         counted = self.title_vectors or self.context_width > 0
         self._require("warm_start", self.warm_start or not counted, "true for title and context vectors")
         self._require(

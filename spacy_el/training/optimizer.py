@@ -14,7 +14,7 @@ from spacy_el.training.settings import Learning
 _BLOCK_ROWS = {False: 1024, True: 2**18}
 _TABLE_PREFIX = "table/"
 # The heads that can memorise entities. The mention head only loses by decay.
-_DECAYED = ("span_head.", "title_projection.", "context_projection.", "ranker.")
+_DECAYED = ("span_head.", "title_projection.", "description_projection.", "context_projection.", "ranker.")
 
 
 class Optimizer:
@@ -32,7 +32,7 @@ class Optimizer:
         self.parameters = {name: value for name, value in network.named_parameters() if value.requires_grad}
         members: dict[tuple[float, float], list[Tensor]] = {}
         for name, value in self.parameters.items():
-            scale = learning.encoder_rate_scale if name.startswith("encoder.") else 1.0
+            scale = learning.encoder_rate_scale if name.startswith("encoder.") else learning.head_rate_scale
             decay = learning.weight_decay if name.startswith(_DECAYED) and value.dim() > 1 else 0.0
             members.setdefault((scale, decay), []).append(value)
         groups = [

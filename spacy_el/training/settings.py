@@ -22,7 +22,7 @@ class Learning(Settings):
 
     train_encoder: bool = True
     train_table: bool = True
-    # Multipliers of the learning rate, which is that of the heads.
+    # Multipliers of the learning rate.
     encoder_rate_scale: PositiveFloat = 1.0
     table_rate_scale: PositiveFloat = 1.0
     # As in AdamW, on the matrices of the linking heads alone.
@@ -44,6 +44,9 @@ class Learning(Settings):
     random_candidates: bool = True
     # A softmax over the whole table, in place of the candidates.
     full_softmax: bool = False
+
+    # The heads' multiplier of the learning rate, for a rate that is set to suit a shared encoder.
+    head_rate_scale: PositiveFloat = 1.0
 
     def __post_init__(self) -> None:
         self._require(
@@ -99,9 +102,17 @@ class Plan(Settings):
     n_workers: Annotated[int, Field(ge=-1)] = -1
     # Export the entity table in half precision. Training and checkpoints keep single precision.
     half_precision_table: bool = False
+    # Above 0, an epoch has at most this many texts around the links of each entity.
+    texts_per_entity: NonNegativeInt = 0
+    # Above 0, this share of the texts around links fill the encoder's window, and a link may stand anywhere
+    # in its text. Otherwise the encoder's later positions are never trained.
+    long_text_share: _Share = 0.0
 
     def check_against(self, architecture: Architecture) -> None:
         """Refuse settings that this model's kind of batches would ignore."""
+        if not self.pieces_around_links:
+            for name in ("texts_per_entity", "long_text_share"):
+                self._require(name, not getattr(self, name), "0 without pieces_around_links")
         if not architecture.context_width:
             self._require("chunks_per_text", self.chunks_per_text == 1, "1 without context vectors")
             self._require("sentences_per_batch", not self.sentences_per_batch, "0 without context vectors")

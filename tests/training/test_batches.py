@@ -3,6 +3,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from spacy_el.errors import UserError
 from spacy_el.model.losses import compute_losses
 from spacy_el.text.tags import IGNORE
 from tests.training.tiny_runs import ARCHITECTURE, LEARNING, new_run
@@ -134,3 +135,37 @@ def test_lone_sentences_favour_ambiguous_names(arguments, tmp_path):
         names += [decode(ids[first : last + 1].tolist()) for first, last in spans if texts[first] >= 3]
     # A third of the corpus's links have these names.
     assert sum(name in ("paris", "mercury") for name in names) > 0.6 * len(names) >= 36
+
+
+def test_an_epoch_draws_a_few_texts_for_each_entity_afresh(arguments, tmp_path):
+    changes = {"pretrain.pieces_around_links": 4, "pretrain.texts_per_entity": 3}
+    source = new_run(arguments(changes), tmp_path).batch_source()
+    n, available = source.batches_per_epoch, np.bincount(source.rows)
+    epochs = [np.concatenate([source.contexts(i) for i in range(e * n, (e + 1) * n)]) for e in range(2)]
+    assert available.max() > 3
+    for epoch in epochs:
+        assert len(set(epoch)) == len(epoch)
+        assert np.bincount(source.rows[epoch]).tolist() == np.minimum(available, 3).tolist()
+    assert set(epochs[0]) != set(epochs[1])
+
+
+def test_long_texts_fill_the_window_and_every_text_holds_its_link(arguments, tmp_path):
+    changes = {ARCHITECTURE + "max_pieces": 32, ARCHITECTURE + "lead_pieces": 8}
+    changes |= {"pretrain.pieces_around_links": 6, "pretrain.long_text_share": 0.25}
+    run = new_run(arguments(changes), tmp_path)
+    source, parts = run.batch_source(), run.corpus.parts
+    lengths, places = source.ends - source.starts, set()
+    assert lengths.max() == 30 and 0.15 < np.mean(lengths > 6) < 0.35
+    for start, end, row in zip(source.starts, source.ends, source.rows, strict=True):
+        inside = np.flatnonzero((parts["first_pieces"] >= start) & (parts["last_pieces"] < end))
+        linked = inside[run.corpus.gold_rows(inside, guessed=True) == row]
+        assert len(linked)
+        if end - start == 6:
+            places.add(parts["first_pieces"][linked[0]] - start)
+    assert places == set(range(6))
+
+
+@pytest.mark.parametrize("name", ["texts_per_entity", "long_text_share"])
+def test_settings_of_texts_around_links_are_refused_for_chunks(arguments, tmp_path, name):
+    with pytest.raises(UserError, match=f"{name}.*0 without pieces_around_links"):
+        new_run(arguments({f"pretrain.{name}": 1 if name == "texts_per_entity" else 0.5}), tmp_path)

@@ -33,12 +33,14 @@ def step(network, optimizer, rows):
 
 def test_it_equals_adam_and_sparse_adam_under_one_clip(new_network):
     network, reference = new_network(), new_network()
-    optimizer = Optimizer(network, Learning(encoder_rate_scale=0.5, table_rate_scale=3.0))
+    optimizer = Optimizer(
+        network, Learning(encoder_rate_scale=0.5, table_rate_scale=3.0, head_rate_scale=2.0)
+    )
     table = reference.table.weight.requires_grad_()
     dense = torch.optim.Adam(
         [
             {"params": reference.encoder.parameters(), "lr": 0.005},
-            {"params": reference.span_head.parameters()},
+            {"params": reference.span_head.parameters(), "lr": 0.02},
         ],
         lr=0.01,
     )

@@ -145,7 +145,10 @@ def new_encoder(architecture: Architecture) -> tuple[Encoder, Tokenizer]:
             "num_attention_heads": architecture.n_heads,
             "intermediate_size": architecture.feed_forward_width,
         }
-        return Encoder(settings, architecture), tokenizer
+        encoder = Encoder(settings, architecture)
+        if architecture.warm_embeddings:
+            _copy_principal_components(name, encoder.piece_embeddings)
+        return encoder, tokenizer
     config = _published_config(name)
     if config["num_hidden_layers"] < architecture.n_layers:
         raise UserError(
@@ -156,3 +159,19 @@ def new_encoder(architecture: Architecture) -> tuple[Encoder, Tokenizer]:
     encoder = Encoder({key: config[key] for key in known if key in config}, architecture)
     encoder.bert.load_state_dict(published_weights(name, encoder.bert.state_dict()))
     return encoder, tokenizer
+
+
+@torch.no_grad()
+def _copy_principal_components(name: str, embeddings: Tensor) -> None:
+    """Overwrite `embeddings`, (n_ids, width), with the published ones, at the scale of a random start."""
+    (published,) = published_weights(name, ["embeddings.word_embeddings.weight"]).values()
+    n_ids, width = embeddings.shape
+    if published.shape[1] < width:
+        raise UserError(
+            f'width is {width}, but the embeddings of "{name}" have {published.shape[1]} numbers. '
+            "Lower it, choose a wider encoder, or set warm_embeddings to false."
+        )
+    centred = published[:n_ids] - published[:n_ids].mean(dim=0)
+    # The eigenvalues ascend.
+    reduced = centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -width:]
+    embeddings.copy_(reduced * (embeddings.std() / reduced.std()))

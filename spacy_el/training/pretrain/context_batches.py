@@ -1,5 +1,7 @@
 """The paper's batches: contexts shuffled over the whole corpus, with noise and shared candidates."""
 
+from collections.abc import Callable
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -17,7 +19,10 @@ from spacy_el.training.settings import Learning, Plan
 # Contexts are sorted by length within this many batches, so that little is padding.
 _POOL_BATCHES = 32
 # Each use of random numbers has its own stream.
-_ORDER, _POOL, _BATCH = range(3)
+_ORDER, _POOL, _BATCH, _PLACES = range(4)
+
+# From the links' first pieces, their end pieces and the texts' least sizes, to the texts' starts and sizes.
+_Placement = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 class ContextBatches:
@@ -33,13 +38,29 @@ class ContextBatches:
             plan,
             device,
         )
+        place: _Placement = _centred_texts
+        if plan.long_text_share:
+            place = partial(_varied_texts, plan, linker.network.architecture.max_pieces - 2)
         self.starts, self.ends, self.articles = context_ranges(
-            corpus, corpus.training, plan.pieces_around_links, n_learnable(linker), guessed=plan.guessed_links
+            corpus,
+            corpus.training,
+            plan.pieces_around_links,
+            n_learnable(linker),
+            guessed=plan.guessed_links,
+            place=place,
         )
         if not len(self.starts):
             raise UserError("The corpus has no text with links to train on. Convert a larger dump.")
-        self.batches_per_epoch = -(-len(self.starts) // plan.texts_per_batch)
-        self._epoch, self._order = -1, np.zeros(0, dtype=np.int64)
+        self._epoch, self._order = 0, self._shuffled(0)
+        self.batches_per_epoch = -(-len(self._order) // plan.texts_per_batch)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """(n_contexts,) the entity of the link that each context lies around."""
+        corpus, guessed = self.corpus, self.plan.guessed_links
+        article_of_chunk = _chunks_of(corpus, corpus.training)[1]
+        links, _ = _links_in(corpus, article_of_chunk, n_learnable(self.linker), guessed=guessed)
+        return corpus.gold_rows(links, guessed=guessed)
 
     def batch(self, index: int) -> Batch:
         chosen = self.contexts(index)
@@ -47,12 +68,11 @@ class ContextBatches:
         return self.assemble(self.starts[chosen], self.ends[chosen], self.articles[chosen], rng)
 
     def contexts(self, index: int) -> np.ndarray:
-        """Positions in `starts`. Every epoch has each of them once."""
+        """Positions in `starts`. No epoch has one of them twice."""
         seed, size = self.plan.seed, self.plan.texts_per_batch
         epoch, position = divmod(index, self.batches_per_epoch)
         if epoch != self._epoch:
-            self._order = np.random.default_rng([seed, _ORDER, epoch]).permutation(len(self.starts))
-            self._epoch = epoch
+            self._epoch, self._order = epoch, self._shuffled(epoch)
         pool_index, place = divmod(position, _POOL_BATCHES)
         pool = self._order[pool_index * _POOL_BATCHES * size :][: _POOL_BATCHES * size]
         pool = pool[np.argsort(self.starts[pool] - self.ends[pool], kind="stable")]
@@ -65,6 +85,17 @@ class ContextBatches:
         """The batch of the given ranges of the corpus's pieces, which lie in the given articles."""
         passages = list(map(self._passage, starts.tolist(), ends.tolist(), articles.tolist()))
         return training_batch(self.linker, passages, self.learning, rng, self.device)
+
+    def _shuffled(self, epoch: int) -> np.ndarray:
+        """The epoch's positions in `starts`: all, or a fresh draw of `texts_per_entity` for each entity."""
+        rng = np.random.default_rng([self.plan.seed, _ORDER, epoch])
+        order = rng.permutation(len(self.starts))
+        if not self.plan.texts_per_entity:
+            return order
+        order = order[np.argsort(self.rows[order], kind="stable")]
+        rows = self.rows[order]
+        rank_in_entity = np.arange(len(rows)) - rows.searchsorted(rows)
+        return rng.permutation(order[rank_in_entity < self.plan.texts_per_entity])
 
     def _passage(self, start: int, end: int, article: int) -> LabelledPassage:
         parts = self.corpus.parts
@@ -92,6 +123,20 @@ class ContextBatches:
         return WindowedText(ids, shapes, [Window(start, end, ids[:0]) for start, end in pairwise(points)])
 
 
+def _centred_texts(firsts: np.ndarray, ends: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return (firsts + ends - sizes) // 2, sizes
+
+
+def _varied_texts(
+    plan: Plan, long_size: int, firsts: np.ndarray, ends: np.ndarray, sizes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Make some texts long, and put each link at a random place in its text."""
+    rng = np.random.default_rng([plan.seed, _PLACES])
+    is_long = rng.random(len(sizes)) < plan.long_text_share
+    sizes = np.where(is_long, np.maximum(sizes, long_size), sizes)
+    return rng.integers(ends - sizes, firsts, endpoint=True), sizes
+
+
 def context_ranges(
     corpus: ArrayCorpus,
     articles: np.ndarray,
@@ -99,28 +144,42 @@ def context_ranges(
     n_entities: int,
     *,
     guessed: bool = True,
+    place: _Placement = _centred_texts,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The first piece, end piece and article of each context of `articles`.
 
     A context is a chunk, or else that many pieces of it around a link to one of the first `n_entities`.
     """
-    parts = corpus.parts
-    offsets, article_offsets = parts["chunk_offsets"], parts["article_chunk_offsets"]
-    chunks, owners = _ranges(article_offsets[articles], article_offsets[articles + 1])
-    article_of_chunk = np.full(corpus.n_chunks, -1, dtype=np.int32)
-    article_of_chunk[chunks] = articles[owners]
+    parts, offsets = corpus.parts, corpus.parts["chunk_offsets"]
+    chunks, article_of_chunk = _chunks_of(corpus, articles)
     if not pieces_around_links:
         chunks = chunks[offsets[chunks + 1] > offsets[chunks]]
         return offsets[chunks], offsets[chunks + 1], article_of_chunk[chunks]
+    links, chunks = _links_in(corpus, article_of_chunk, n_entities, guessed=guessed)
+    first, end = parts["first_pieces"][links], parts["last_pieces"][links] + 1
+    starts, sizes = place(first, end, np.maximum(pieces_around_links, end - first))
+    starts = np.maximum(np.minimum(starts, offsets[chunks + 1] - sizes), offsets[chunks])
+    return starts, np.minimum(starts + sizes, offsets[chunks + 1]), article_of_chunk[chunks]
+
+
+def _chunks_of(corpus: ArrayCorpus, articles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The chunks of `articles`, and for every chunk of the corpus its article, or -1 if it is another's."""
+    offsets = corpus.parts["article_chunk_offsets"]
+    chunks, owners = _ranges(offsets[articles], offsets[articles + 1])
+    article_of_chunk = np.full(corpus.n_chunks, -1, dtype=np.int32)
+    article_of_chunk[chunks] = articles[owners]
+    return chunks, article_of_chunk
+
+
+def _links_in(
+    corpus: ArrayCorpus, article_of_chunk: np.ndarray, n_entities: int, *, guessed: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The links to the first `n_entities` in the chunks that have an article, and the chunk of each."""
     rows = corpus.gold_rows(slice(None), guessed=guessed)
     links = np.flatnonzero((rows >= 0) & (rows < n_entities))
-    chunks = np.searchsorted(offsets, parts["first_pieces"][links], side="right") - 1
+    chunks = np.searchsorted(corpus.parts["chunk_offsets"], corpus.parts["first_pieces"][links], "right") - 1
     wanted = article_of_chunk[chunks] >= 0
-    links, chunks = links[wanted], chunks[wanted]
-    first, end = parts["first_pieces"][links], parts["last_pieces"][links] + 1
-    sizes = np.maximum(pieces_around_links, end - first)
-    starts = np.maximum(np.minimum((first + end - sizes) // 2, offsets[chunks + 1] - sizes), offsets[chunks])
-    return starts, np.minimum(starts + sizes, offsets[chunks + 1]), article_of_chunk[chunks]
+    return links[wanted], chunks[wanted]
 
 
 def _ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -134,3 +134,17 @@ def test_int8_follows_an_update_even_after_linking_between_its_two_halves(publis
     after = network.encode(batch)[0]
     assert not torch.allclose(after, before, atol=0.1)
     assert torch.equal(after, pickle.loads(pickle.dumps(network)).encode(batch)[0])
+
+
+def test_warm_embeddings_are_the_published_ones_principal_components(published):
+    path, reference = published
+    sizes = {"warm_start": False, "warm_embeddings": True, "n_heads": 2, "feed_forward_width": 8}
+    ours = network_of(path, width=8, **sizes).encoder.piece_embeddings.detach()
+    theirs = reference.embeddings.word_embeddings.weight[: len(ours)]
+    left, values, _ = torch.linalg.svd(theirs - theirs.mean(dim=0), full_matrices=False)
+    expected = left[:, :8] * values[:8]
+    expected *= ours.norm() / expected.norm()
+    torch.testing.assert_close(ours @ ours.T, expected @ expected.T)
+    assert ours.std().item() == pytest.approx(0.02, rel=0.1)
+    with pytest.raises(UserError, match="width is 1024, but the embeddings"):
+        network_of(path, width=1024, **sizes)
