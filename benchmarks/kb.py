@@ -1,6 +1,9 @@
 """Builds a knowledge base of English Wikipedia with the real command, measures it, and scores it.
 
-python benchmarks/kb.py DATA [--tables DIR] [--output DIR]
+    python benchmarks/kb.py DATA [--share SHARE] [--tables DIR] [--output DIR]
+
+With --share the tables are padded to that share of the real ones, where 1 is their whole size. Padding means
+nothing, so the result is then not scored. Memory is read from /proc, so this needs Linux.
 """
 
 import argparse
@@ -8,9 +11,11 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 HERE = Path(__file__).parent
+SAMPLE_SECONDS = 0.5
 # In a process of its own, which has imported everything before the clock starts.
 LOAD = """
 import sys, time
@@ -35,34 +40,57 @@ def python(*arguments: object) -> list[str]:
     return [sys.executable, *map(str, arguments)]
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--tables", type=Path, default=Path("corpus/enwiki-tables"))
-    parser.add_argument("--output", type=Path, default=Path("corpus/kb/enwiki"))
-    arguments = parser.parse_args()
-    data, tables, output = arguments.data, arguments.tables, arguments.output
-    if not tables.is_dir():
-        subprocess.run(python(HERE / "kb_tables.py", data / "wikipedia-tables", tables), check=True)
+def memory(pid: int | str) -> int:
+    """The bytes that a process and its descendants hold, mapped files included. Shared pages count once."""
+    with suppress(OSError, IndexError):
+        own = int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("\nPss:")[1].split()[0]) * 1024
+        threads = Path(f"/proc/{pid}/task").glob("*/children")
+        return own + sum(memory(child) for file in threads for child in file.read_text().split())
+    return 0
 
-    start = time.perf_counter()
+
+def measure_build(tables: Path, output: Path) -> None:
+    start, peak = time.perf_counter(), 0
     build = subprocess.Popen(
         python("-m", "spacy_el", "kb", "build", tables, "-o", output, "--base", "starter")
     )
-    _, status, usage = os.wait4(build.pid, 0)
+    while not (ended := os.wait4(build.pid, os.WNOHANG))[0]:
+        peak = max(peak, memory(build.pid))
+        time.sleep(SAMPLE_SECONDS)
+    _, status, usage = ended
     if status:
         sys.exit("The build failed.")
     size = sum(path.stat().st_size for path in output.rglob("*") if path.is_file())
     print(
         f"Built in {(time.perf_counter() - start) / 60:.1f} minutes "
         f"({(usage.ru_utime + usage.ru_stime) / 60:.1f} of CPU), with a peak of "
-        f"{usage.ru_maxrss * 1024 / 1e9:.1f} GB; {size / 1e9:.2f} GB on disk",
+        f"{max(peak, usage.ru_maxrss * 1024) / 1e9:.2f} GB in all processes; {size / 1e9:.2f} GB on disk",
         flush=True,
     )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--share", type=float)
+    parser.add_argument("--tables", type=Path, help="written unless it exists")
+    parser.add_argument("--output", type=Path)
+    arguments = parser.parse_args()
+    data, share = arguments.data, arguments.share
+    name = f"enwiki-padded-{share:g}" if share else "enwiki"
+    tables, output = (
+        arguments.tables or Path(f"corpus/{name}-tables"),
+        arguments.output or Path("corpus/kb", name),
+    )
+    if not tables.is_dir():
+        writer = [HERE / "kb_padding.py", f"--share={share}"] if share else [HERE / "kb_tables.py"]
+        subprocess.run(python(*writer, data / "wikipedia-tables", tables), check=True)
+    measure_build(tables, output)
     for name, kb in (("The starter", ""), (output, output)):
         print(name, end=" ", flush=True)
         subprocess.run(python("-c", LOAD, kb, HERE.parent / "examples" / "news.txt"), check=True)
-    subprocess.run(python(HERE / "accuracy.py", data, "--kb", output), check=True)
+    if not share:
+        subprocess.run(python(HERE / "accuracy.py", data, "--kb", output), check=True)
 
 
 if __name__ == "__main__":

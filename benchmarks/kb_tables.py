@@ -3,14 +3,15 @@
 python benchmarks/kb_tables.py DATA/wikipedia-tables OUTPUT
 """
 
-import bz2
-import gzip
 import math
 import re
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import count, islice
 from pathlib import Path
+from typing import IO
+
+from xopen import xopen
 
 from spacy_el.kb.names import n_capitals
 from spacy_el.storage.folders import replacing_folder
@@ -27,10 +28,10 @@ MOST_WORDS = 10
 LONGEST_CODE = 2
 
 
-def rows(folder: Path, pattern: str) -> Iterator[list[str]]:
-    for path in sorted(folder.glob(f"{pattern}.tsv.bz2")):
-        with bz2.open(path, "rt", encoding="utf-8", newline="\n") as file:
-            yield from (line.rstrip("\n").split("\t") for line in islice(file, 1, None))
+def rows(folder: Path, pattern: str, step: int = 1) -> Iterator[list[str]]:
+    for path in sorted(folder.glob(f"{pattern}.tsv.*")):
+        with xopen(path, "rt", threads=0, encoding="utf-8", newline="\n") as file:
+            yield from (line.rstrip("\n").split("\t") for line in islice(file, 1, None, step))
 
 
 def capitalised(title: str) -> str:
@@ -43,13 +44,19 @@ def short_description(lead: str) -> str:
 
 
 class Pages:
-    def __init__(self, folder: Path) -> None:
-        self.views = {title: int(float(views or 0)) for title, views, _ in rows(folder, "titles-*")}
+    def __init__(self, folder: Path, *, titles: str = "titles-*", step: int = 1) -> None:
+        """Of the files that match `titles`, and of the others, one row in every `step` is read."""
+        self.views = {title: int(float(views or 0)) for title, views, _ in rows(folder, titles, step)}
         self.by_lower_case: dict[str, str] = {}
         for title in self.views:
             self.by_lower_case.setdefault(title.lower(), title)
-        self.redirects = {old: new for old, new in rows(folder, "redirects-2022") if old not in self.views}
-        described, old_aliases = list(rows(folder, "descriptions")), list(rows(folder, "aliases-2009-*"))
+        self.redirects = {
+            old: new for old, new in rows(folder, "redirects-2022", step) if old not in self.views
+        }
+        described, old_aliases = (
+            list(rows(folder, "descriptions", step)),
+            list(rows(folder, "aliases-2009-*", step)),
+        )
         # The list of titles is partial, so every page comes before any alias can take its place.
         for title in [*self.redirects.values(), *(row[0] for row in described)]:
             self.add(title)
@@ -98,9 +105,13 @@ def quoted(text: str) -> str:
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'").replace('"', '\\"') + "'"
 
 
+def packed(path: Path) -> IO[str]:
+    return xopen(path, "wt", compresslevel=1, threads=0, encoding="utf-8", newline="\n")
+
+
 def write_sql(folder: Path, table: str, values: Iterable[str]) -> None:
     remaining = iter(values)
-    with gzip.open(folder / f"{DUMP}-{table}.sql.gz", "wt", compresslevel=1, encoding="utf-8") as file:
+    with packed(folder / f"{DUMP}-{table}.sql.gz") as file:
         file.write("-- MariaDB dump 10.19\n--\n-- Host: localhost    Database: enwiki\n\n")
         file.write(f"--\n-- Dumping data for table `{table}`\n--\n\n")
         while statement := ",".join(islice(remaining, 5000)):
@@ -108,8 +119,8 @@ def write_sql(folder: Path, table: str, values: Iterable[str]) -> None:
         file.write("\n-- Dump completed on 2023-11-01 10:00:00\n")
 
 
-def write_tables(source: Path, output: Path) -> None:
-    pages = Pages(source)
+def write_tables(pages: Pages, output: Path, links: Iterable[tuple[str, str]] = ()) -> None:
+    """`links` go into the clickstream with no clicks, and so change no popularity."""
     step = len(PADDING_NAMESPACES) + 1
     titles = [*pages.views, *pages.redirects]
     rest = "0,0.492145638439,'20231029135708','20231029135919',1028931505,3000,'wikitext',NULL"
@@ -138,14 +149,15 @@ def write_tables(source: Path, output: Path) -> None:
         write_sql(folder, "page", page_rows())
         write_sql(folder, "redirect", redirect_rows())
         write_sql(folder, "page_props", property_rows())
-        with gzip.open(folder / CLICKSTREAM, "wt", compresslevel=1, encoding="utf-8", newline="\n") as file:
+        with packed(folder / CLICKSTREAM) as file:
             file.writelines(
                 f"other-search\t{title.replace(' ', '_')}\texternal\t{views}\n"
                 for title, views in pages.views.items()
                 if views >= LEAST_CLICKS
             )
+            file.writelines(f"{source}\t{target}\tlink\t0\n".replace(" ", "_") for source, target in links)
     print(f"{output}: {len(pages.views):,} pages and {len(pages.redirects):,} redirects")
 
 
 if __name__ == "__main__":
-    write_tables(Path(sys.argv[1]), Path(sys.argv[2]))
+    write_tables(Pages(Path(sys.argv[1])), Path(sys.argv[2]))

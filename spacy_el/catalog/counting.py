@@ -81,11 +81,13 @@ def carry_profiles(
     tokenizer: PieceTokenizer,
     sources: Sequence[tuple[Profiles, np.ndarray]],
     clicks: Sequence[tuple[np.ndarray, np.ndarray]] = (),
+    wording: Wording | None = None,
 ) -> Profiles:
     """Profiles for a merged knowledge base. Contexts of another topic space are left behind.
 
     sources: those of what was merged, each with the new row of each entity, negative where it has none
     clicks: (n_links,) pages, numbered in any way, and the rows that readers went to from them
+    wording: that of `kb`, where it has been encoded already
     """
     counter = ContextCounter(len(kb), space.basis.shape[1])
     parts, page_bounds, n_articles = [], [], 0
@@ -108,7 +110,8 @@ def carry_profiles(
             page_bounds += [n_articles, n_articles := n_articles + int(numbers[-1])]
     contexts, inlinks = Contexts.none(space.basis.shape[1]).plus(counter), Inlinks.joined(parts, len(kb))
     del counter, parts
-    return _profiles(kb, space, encode_wording(kb, tokenizer), contexts, inlinks, n_articles, page_bounds)
+    wording = wording or encode_wording(kb, tokenizer)
+    return _profiles(kb, space, wording, contexts, inlinks, n_articles, page_bounds)
 
 
 def assemble_profiles(

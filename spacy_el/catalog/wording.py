@@ -1,22 +1,26 @@
 """What a knowledge base says of its entities in words, as pieces and an index of titles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate, chain
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from spacy_el.catalog.profiles import Profiles, Titles
 from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.kb.title_index import index_parts, index_titles
+from spacy_el.kb.title_index import TitleKeys, index_parts, index_title_keys
 from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.splicing import padded, spliced
 from spacy_el.storage.store import Part, digest
 from spacy_el.text.pieces import PieceTokenizer
 
 MAX_DESCRIPTION_PIECES = 48
-_BLOCK = 50_000
+BLOCK_ROWS = 100_000
+# Like `map`, perhaps in other processes.
+MapBlocks = Callable[[Callable[[np.ndarray], Any], Iterable[np.ndarray]], Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -38,21 +42,22 @@ class Wording:
         )
 
 
-def encode_wording(kb: KnowledgeBase, tokenizer: PieceTokenizer, base: Profiles | None = None) -> Wording:
+def encode_wording(
+    kb: KnowledgeBase, tokenizer: PieceTokenizer, base: Profiles | None = None, map_blocks: MapBlocks = map
+) -> Wording:
     """`base` covers the first rows of `kb`, and what it has is not worked out again."""
     titles = [Titles.encode([], tokenizer) if base is None else base.titles]
     n_known = len(titles[0].pieces)
 
-    def encoded_titles() -> Iterator[str]:
-        for rows in _blocks(np.arange(n_known, len(kb)), "Indexing titles"):
-            names = [kb.title(row) for row in rows]
-            titles.append(Titles.encode(names, tokenizer))
-            yield from names
+    def title_keys() -> Iterator[TitleKeys]:
+        blocks = _blocks(np.arange(n_known, len(kb)), "Indexing titles")
+        for encoded, keys in map_blocks(partial(_encode_titles, kb, tokenizer), blocks):
+            titles.append(encoded)
+            yield keys
 
-    index = index_titles(encoded_titles(), None if base is None else base.parts, n_known)
-    return Wording(
-        Titles.concatenate(titles), _descriptions(kb, tokenizer, base), index, tokenizer_identity(tokenizer)
-    )
+    index = index_title_keys(title_keys(), None if base is None else base.parts, n_known)
+    descriptions = _descriptions(kb, tokenizer, base, map_blocks)
+    return Wording(Titles.concatenate(titles), descriptions, index, tokenizer_identity(tokenizer))
 
 
 def tokenizer_identity(tokenizer: PieceTokenizer) -> str:
@@ -67,7 +72,9 @@ def encode_descriptions(texts: Sequence[str], tokenizer: PieceTokenizer) -> Ragg
     return whole.take(np.arange(len(texts)), MAX_DESCRIPTION_PIECES)
 
 
-def _descriptions(kb: KnowledgeBase, tokenizer: PieceTokenizer, base: Profiles | None) -> Ragged:
+def _descriptions(
+    kb: KnowledgeBase, tokenizer: PieceTokenizer, base: Profiles | None, map_blocks: MapBlocks
+) -> Ragged:
     nothing = encode_descriptions([], tokenizer)
     old = padded(nothing if base is None else base.descriptions, len(kb))
     is_wanted = np.zeros(len(kb), bool)
@@ -77,15 +84,25 @@ def _descriptions(kb: KnowledgeBase, tokenizer: PieceTokenizer, base: Profiles |
     if base is not None and base.is_version_1:
         # Its descriptions are part of its contexts.
         is_wanted[: len(base.descriptions)] = False
-    wanted, parts = np.flatnonzero(is_wanted), [nothing]
-    for rows in _blocks(wanted, "Reading descriptions"):
-        texts = [" ".join([kb.label(row), kb.description(row), *kb.examples(row)]) for row in rows]
-        parts.append(encode_descriptions(texts, tokenizer))
-    return spliced(old, wanted, Ragged.concatenate(parts))
+    wanted = np.flatnonzero(is_wanted)
+    parts = map_blocks(partial(_encode_rows, kb, tokenizer), _blocks(wanted, "Reading descriptions"))
+    return spliced(old, wanted, Ragged.concatenate([nothing, *parts]))
 
 
-def _blocks(rows: np.ndarray, task: str) -> Iterator[list[int]]:
+def _encode_titles(
+    kb: KnowledgeBase, tokenizer: PieceTokenizer, rows: np.ndarray
+) -> tuple[Titles, TitleKeys]:
+    titles = [kb.title(row) for row in rows.tolist()]
+    return Titles.encode(titles, tokenizer), TitleKeys.of(titles)
+
+
+def _encode_rows(kb: KnowledgeBase, tokenizer: PieceTokenizer, rows: np.ndarray) -> Ragged:
+    texts = [" ".join([kb.label(row), kb.description(row), *kb.examples(row)]) for row in rows.tolist()]
+    return encode_descriptions(texts, tokenizer)
+
+
+def _blocks(rows: np.ndarray, task: str) -> Iterator[np.ndarray]:
     with tqdm(desc=task, total=len(rows), unit=" entities", disable=None, leave=False, delay=1) as progress:
-        for start in range(0, len(rows), _BLOCK):
-            yield (block := rows[start : start + _BLOCK].tolist())
+        for start in range(0, len(rows), BLOCK_ROWS):
+            yield (block := rows[start : start + BLOCK_ROWS])
             progress.update(len(block))

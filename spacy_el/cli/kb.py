@@ -13,6 +13,8 @@ from spacy_el.readers.column_maps import parse_columns
 
 app = typer.Typer(help="Build a knowledge base, or look into one.", no_args_is_help=True)
 
+# Each takes about 0.4 GB.
+_MAX_DEFAULT_WORKERS = 16
 _Kb = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A folder from `kb build`.", show_default="the model's own")
 ]
@@ -58,9 +60,13 @@ def build(
         Path | None, typer.Option(metavar="DIR", help="Keep the parsed tables here, for further builds.")
     ] = None,
     columns: ColumnsOption = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Worker processes.", show_default="one a core, up to 16")
+    ] = None,
 ) -> None:
     """Build a knowledge base, with no training. Run it again to resume."""
     from spacy_el.commands.kb_building import STARTER, BuildOptions, build_kb_folder
+    from spacy_el.wikipedia.conversion.workers import n_cores
 
     options = BuildOptions(
         base=base,
@@ -69,6 +75,7 @@ def build(
         meaning=meaning,
         work=work,
         columns=parse_columns(columns),
+        n_workers=workers or min(n_cores(), _MAX_DEFAULT_WORKERS),
     )
     kb = build_kb_folder(sources, output, options, lambda line: typer.echo(line, err=True))
     weights = None if (model or base) == STARTER else model or base

@@ -9,7 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from spacy_el import __version__
 from spacy_el.catalog.counting import carry_profiles
+from spacy_el.catalog.profiles import Profiles
+from spacy_el.catalog.wording import BLOCK_ROWS, encode_wording
 from spacy_el.commands import kb_sources
 from spacy_el.commands.kb_sources import PROFILES_FOLDER, Source
 from spacy_el.errors import UserError
@@ -24,9 +27,20 @@ from spacy_el.pipeline import FACTORY
 from spacy_el.pipeline.weights import load_weights
 from spacy_el.readers.column_maps import Columns
 from spacy_el.storage.folders import recover_folder, replacing_folder, sole_writer
-from spacy_el.storage.store import META_FILE, read_meta
+from spacy_el.storage.store import META_FILE, Store, digest, read_meta
+from spacy_el.wikipedia.conversion.workers import Workers
+from spacy_el.wikipedia.tables.clickstream import Clicks
+from spacy_el.wikipedia.tables.stages import read_tables
+from spacy_el.wikipedia.tables.table_files import TableFiles
 
 STARTER = "starter"
+
+
+class _Placement(Store):
+    """The merged row of each of the tables' entities, and of each entry in the profiles of each source."""
+
+    kind = "placement of rows"
+    version = 1
 
 
 @dataclass(frozen=True)
@@ -39,6 +53,7 @@ class BuildOptions:
     meaning: bool | None = None
     work: Path | None = None
     columns: Columns = ()
+    n_workers: int = 1
 
 
 def build_kb_folder(
@@ -51,7 +66,7 @@ def build_kb_folder(
     # The output may be a source too, so nothing is read before other writers are kept out.
     with replacing_folder(output, keep=lambda name: name not in ours) as folder:
         ours |= _built_entries(output)
-        _build([*map(recover_folder, paths)], output, folder, options, options.work or hidden, report)
+        _build([*map(recover_folder, paths)], output, folder, options, hidden, report)
         # Windows cannot move a folder while files in it are mapped.
         gc.collect()
     # The next build may have begun, and be using it.
@@ -65,7 +80,7 @@ def _build(
     output: Path,
     folder: Path,
     options: BuildOptions,
-    work: Path,
+    hidden: Path,
     report: Callable[[str], None],
 ) -> None:
     found = kb_sources.sort_sources(paths)
@@ -92,19 +107,20 @@ def _build(
     ):
         report("The contexts of a source were counted for another model, and are left out.")
 
-    draft, clicks = Draft(Site()), None
-    if found.tables is not None:
-        report(f"Reading the tables of {found.tables.wiki or 'the wiki'}")
-        draft, clicks = kb_sources.open_tables(found.tables, work)
-    report("Merging and ordering the entities")
-    kb, table_rows, source_rows = _merge(draft, sources, options.min_popularity)
+    kb, placement, clicks = _merged(found.tables, sources, options, hidden, report)
     kb.save(folder)
-    del draft, kb
-    kb = KnowledgeBase.open(folder)
     report(f"Indexing {len(kb):,} entities")
-    carried = [(s.profiles, rows) for s, rows in zip(sources, source_rows, strict=True) if s.profiles]
-    links = [] if clicks is None else [clicks.links(table_rows)]
-    carry_profiles(kb, space, model.network.tokenizer, carried, links).save(folder / PROFILES_FOLDER)
+    rows, tokenizer = placement.parts, model.network.tokenizer
+    carried = [(s.profiles, rows[f"source_{index}"]) for index, s in enumerate(sources) if s.profiles]
+
+    def make_profiles() -> Profiles:
+        with Workers(options.n_workers if len(kb) > 2 * BLOCK_ROWS else 1) as workers:
+            wording = encode_wording(kb, tokenizer, map_blocks=workers.map)
+        links = [] if clicks is None else [clicks.links(rows["tables"])]
+        return carry_profiles(kb, space, tokenizer, carried, links, wording)
+
+    inputs = digest(placement.identity, model.catalog.profiles.identity, *(p.identity for p, _ in carried))
+    Profiles.kept(hidden / f"profiles-{inputs}", make_profiles).save(folder / PROFILES_FOLDER)
     encoded = _encoded_names(sources, output, model.network) if len(kb.own_rows) else None
     if (names := build_name_index(kb, model.network, options.meaning, base=encoded)) is not None:
         names.save(folder / NAMES_FOLDER)
@@ -113,6 +129,33 @@ def _build(
                 f"{len(names):,} names are too many to encode by default. "
                 "With --meaning, paraphrases are found too, at about 300 names a second."
             )
+
+
+def _merged(
+    tables: TableFiles | None,
+    sources: Sequence[Source],
+    options: BuildOptions,
+    hidden: Path,
+    report: Callable[[str], None],
+) -> tuple[KnowledgeBase, _Placement, Clicks | None]:
+    draft, clicks = Draft(Site()), None
+    if tables is not None:
+        report(f"Reading the tables of {tables.wiki or 'the wiki'}")
+        draft, clicks = read_tables(tables, options.work or hidden, options.n_workers)
+    inputs = digest(
+        repr((__version__, tables and tables.fingerprint, options.min_popularity)),
+        *(source.kb.identity for source in sources),
+        *(source.rows for source in sources if source.rows is not None),
+    )
+    kb_path, rows_path = hidden / f"merged-{inputs}", hidden / f"rows-{inputs}"
+    with suppress(UserError):
+        return KnowledgeBase.open(kb_path), _Placement.open(rows_path), clicks
+    report("Merging and ordering the entities")
+    kb, table_rows, source_rows = _merge(draft, sources, options.min_popularity)
+    kb.save(kb_path)
+    rows = {f"source_{index}": placed for index, placed in enumerate(source_rows)}
+    _Placement({"identity": inputs}, {"tables": table_rows, **rows}).save(rows_path)
+    return KnowledgeBase.open(kb_path), _Placement.open(rows_path), clicks
 
 
 def _merge(

@@ -1,9 +1,8 @@
 """Opens what `spacy-el kb build` is given."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,17 +12,13 @@ from spacy_el.convert.entity_sources import read_source
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.name_index import NameIndex, stored_name_index
 from spacy_el.kb.build import build_kb, extend_kb, subset_kb
-from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NO_ENTITY, Entity, EntityFlag, Site
 from spacy_el.readers.column_maps import Columns
-from spacy_el.storage.store import META_FILE, Store
-from spacy_el.wikipedia.tables.clickstream import Clicks, read_clicks
-from spacy_el.wikipedia.tables.pages import read_pages
+from spacy_el.storage.store import META_FILE
 from spacy_el.wikipedia.tables.table_files import TableFiles, find_tables, is_table
 
 PROFILES_FOLDER = "profiles"
-_Stage = TypeVar("_Stage", bound=Store)
 
 
 @dataclass(frozen=True)
@@ -82,17 +77,6 @@ def open_list(path: Path, language: str, columns: Columns = ()) -> Source:
         raise UserError(f"{path}: {error}") from None
 
 
-def open_tables(files: TableFiles, work: Path) -> tuple[Draft, Clicks | None]:
-    """Each is kept in `work` once it is read, for a build that has to start again."""
-    folder = work / f"{files.wiki}-{files.fingerprint}"
-    kb = _kept(KnowledgeBase, folder / "pages", lambda: read_pages(files))
-    draft, clicks = Draft(kb), None
-    if files.clickstreams:
-        clicks = _kept(Clicks, folder / f"clicks-{kb.identity}", lambda: read_clicks(files.clickstreams, kb))
-        draft.parts["popularity"] = clicks.parts["views"]
-    return draft, clicks
-
-
 def source_of_catalog(catalog: Catalog) -> Source:
     """A linker's entities as they stand: with those that were added, without those that it may not link."""
     kb, edits, n_stored = catalog.kb, catalog.edits, len(catalog.kb)
@@ -114,12 +98,3 @@ def source_of_catalog(catalog: Catalog) -> Source:
 
 def _as_own(entity: Entity) -> Entity:
     return entity._replace(flags=entity.flags | EntityFlag.OWN | EntityFlag.PRIVATE | EntityFlag.LISTED)
-
-
-def _kept(kind: type[_Stage], path: Path, make: Callable[[], _Stage]) -> _Stage:
-    try:
-        return kind.open(path)
-    except UserError:
-        pass
-    make().save(path)
-    return kind.open(path)

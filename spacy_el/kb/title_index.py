@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from spacy_el.storage.lexicon import ABSENT, Lexicon, add_to_lexicon
 from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.splicing import narrow_offsets, padded
 from spacy_el.storage.store import Part
+from spacy_el.storage.texts import Texts
 
 # Folding removes these characters, so the keys that start with them cannot clash with words.
 _SHORT_TITLE, _ACRONYM, _LAST_WORD = "=", "^", "~"
@@ -26,19 +28,43 @@ def acronym_of(name: str) -> str:
     return fold("".join(initials)) if len(initials) > 1 else ""
 
 
-def index_titles(
-    titles: Iterable[str], base: Mapping[str, Any] | None = None, first_row: int = 0
+@dataclass(frozen=True)
+class TitleKeys:
+    """What some titles are found by. `entries` holds, for each title, its places in `keys`."""
+
+    keys: Texts
+    entries: Ragged
+
+    @classmethod
+    def of(cls, titles: Iterable[str]) -> "TitleKeys":
+        numbers: dict[str, int] = {}
+        entries, lengths = array("i"), array("i")
+        for title in titles:
+            keys = _keys(title)
+            entries.extend([numbers.setdefault(key, len(numbers)) for key in keys])
+            lengths.append(len(keys))
+        return cls(Texts.of(numbers), Ragged.from_lengths(np.asarray(entries), lengths))
+
+
+def index_titles(titles: Iterable[str]) -> dict[str, Part]:
+    return index_title_keys([TitleKeys.of(titles)])
+
+
+def index_title_keys(
+    blocks: Iterable[TitleKeys], base: Mapping[str, Any] | None = None, first_row: int = 0
 ) -> dict[str, Part]:
     """The parts that `TitleIndex` reads: those among `base`, with the titles of the rows from `first_row`."""
     numbers: dict[str, int] = {}
     entries, lengths = array("i"), array("i")
-    for title in titles:
-        keys = _keys(title)
-        entries.extend([numbers.setdefault(key, len(numbers)) for key in keys])
-        lengths.append(len(keys))
-    parts = index_parts(base or {})
-    owners = add_to_lexicon(parts, "words", numbers)[np.asarray(entries)]
+    for block in blocks:
+        renumbered = np.array([numbers.setdefault(key, len(numbers)) for key in block.keys], np.int32)
+        entries.frombytes(renumbered[block.entries.values].tobytes())
+        lengths.frombytes(block.entries.lengths.astype(np.int32).tobytes())
+    # A dictionary of millions of keys would take as much memory again as building their trie.
+    keys = Texts.of(numbers)
     del numbers
+    parts = index_parts(base or {})
+    owners = add_to_lexicon(parts, "words", keys)[np.asarray(entries)]
     rows = np.repeat(np.arange(first_row, first_row + len(lengths), dtype=np.int32), lengths)
     order = np.argsort(owners, kind="stable")
     old = Ragged(parts.get("word_rows", _NO_ROWS), parts.get("word_offsets", np.zeros(1, np.int64)))

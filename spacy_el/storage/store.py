@@ -4,8 +4,8 @@ import hashlib
 import json
 import mmap
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 from types import SimpleNamespace
@@ -132,6 +132,14 @@ class Store:
         store = cls(meta, parts)
         store.path = None if in_memory else path.resolve()
         return store
+
+    @classmethod
+    def kept(cls, path: Path, make: Callable[[], Self]) -> Self:
+        """The store at `path`, which is made first unless an earlier run left it there whole."""
+        with suppress(UserError):
+            return cls.open(path)
+        make().save(path)
+        return cls.open(path)
 
     def save(self, path: Path | str) -> None:
         """Write a new folder, or replace a store of this kind. Other files in its folder are kept."""

@@ -1,4 +1,6 @@
 import json
+from contextlib import ExitStack
+from itertools import pairwise
 from unittest.mock import patch
 
 import numpy as np
@@ -101,14 +103,34 @@ def test_a_base_brings_its_edits(build, entity_list, trained_path, tmp_path):
     assert {"my:1", "Rome", "Istanbul"} & set(keys(tmp_path / "kb")) == {"my:1", "Istanbul"}
 
 
-def test_a_failed_build_loses_nothing_and_resumes(build, tables, entity_list, tmp_path):
+STAGES = [
+    "wikipedia.tables.stages.read_table",
+    "wikipedia.tables.stages.read_articles",
+    "wikipedia.tables.stages.read_clicks",
+    "wikipedia.tables.stages.add_names",
+    "commands.kb_building._merge",
+    "commands.kb_building.carry_profiles",
+    "commands.kb_building.build_name_index",
+]
+
+
+def test_a_failed_build_loses_nothing_and_resumes_after_each_stage(build, tables, entity_list, tmp_path):
     build(entity_list)
-    with patch("spacy_el.commands.kb_building.carry_profiles", side_effect=OSError("No space left")):
-        assert build(tables).failed
-    assert keys(tmp_path / "kb") == ["c:1", "c:2"]
-    with patch("spacy_el.commands.kb_sources.read_pages", side_effect=AssertionError):
+    with ExitStack() as finished:
+        for done, failing in pairwise(STAGES):
+            with patch(f"spacy_el.{failing}", side_effect=OSError("No space left")):
+                assert "No space left" in build(tables).err
+            assert keys(tmp_path / "kb") == ["c:1", "c:2"]
+            finished.enter_context(patch(f"spacy_el.{done}", side_effect=AssertionError))
         assert not build(tables).failed
     assert keys(tmp_path / "kb")[0] == "Paris"
+
+
+def test_what_a_failed_build_kept_is_not_used_for_other_sources(build, entity_list, tmp_path):
+    with patch(f"spacy_el.{STAGES[-1]}", side_effect=OSError("No space left")):
+        assert build(entity_list).failed
+    entity_list.write_text(entity_list.read_text() + "c:3,Zorblat,,\n")
+    assert not build(entity_list).failed and keys(tmp_path / "kb") == ["c:1", "c:2", "c:3"]
 
 
 def test_folders_that_are_not_ours_to_replace(build, entity_list, tmp_path):

@@ -13,11 +13,11 @@ from spacy_el.text.pieces import (
     STARTS_LINE,
     STARTS_SENTENCE,
     UPPER,
+    PieceTokenizer,
 )
 from spacy_el.text.windows import WindowedText, cut_points, cut_windows, lead_of
 
 NEW_LINE = STARTS_SENTENCE | STARTS_LINE
-from spacy_el.text.pieces import PieceTokenizer
 
 
 @pytest.fixture(scope="module")

@@ -134,9 +134,10 @@ class Knowledge:
             else Entity(key, n_links, EntityFlag.LISTED if key in pages else 0, self._qid(key))
             for key, n_links in self.link_counts.items()
         )
-        return build_kb(
-            entities, self._aliases(), self.directory.redirects.items(), site=self.directory.wiki.site
-        )
+        # What a section is about may go by the article's name, but does not have its id.
+        sections = self.directory.section_redirects
+        redirects = (pair for pair in self.directory.redirects.items() if pair[0] not in sections)
+        return build_kb(entities, self._aliases(), redirects, site=self.directory.wiki.site)
 
     def _aliases(self) -> Iterator[Alias]:
         redirects = self.directory.redirects

@@ -10,7 +10,7 @@ import numpy as np
 
 from spacy_el.wikipedia.conversion.extraction import PageBatch
 from spacy_el.wikipedia.dump import sql
-from spacy_el.wikipedia.dump.articles import Kind
+from spacy_el.wikipedia.dump.articles import SECTION, Kind
 from spacy_el.wikipedia.markup.languages import DISAMBIGUATION_QUALIFIER
 from spacy_el.wikipedia.markup.wiki import Wiki
 
@@ -53,6 +53,7 @@ class PageDirectory:
         self.pages: dict[str, int] = {}
         # An empty target is no article.
         self.redirects: dict[str, str] = {}
+        self.section_redirects: set[str] = set()
         self.disambiguations: dict[str, list[str]] = {}
         self.has_main_page = False
         self.n_pages: Counter[str] = Counter()
@@ -66,6 +67,7 @@ class PageDirectory:
     def _read(self, batches: Sequence[PageBatch]) -> set[str]:
         """Returns the keys that occur more than once."""
         self.pages, self.redirects, self.disambiguations, self.n_pages = {}, {}, {}, Counter()
+        self.section_redirects = set()
         main_page, repeated = self.wiki.main_page, set()
         for batch in batches:
             superseded = self.superseded.get(batch, ())
@@ -78,6 +80,8 @@ class PageDirectory:
                     repeated.add(key)
                 if kind == Kind.REDIRECT:
                     self.redirects[key] = targets[0] if targets else ""
+                    if SECTION in targets:
+                        self.section_redirects.add(key)
                 elif kind == Kind.DISAMBIGUATION:
                     self.disambiguations[key] = targets
                 else:
@@ -100,13 +104,17 @@ class PageDirectory:
         """The page and redirect tables tell a partial dump about the pages that it lacks."""
         if "page" not in tables:
             return
-        targets = dict(sql.redirect_targets(tables["redirect"])) if "redirect" in tables else {}
+        rows = sql.redirect_targets(tables["redirect"]) if "redirect" in tables else ()
+        targets = {page_id: (target, to_section) for page_id, target, to_section in rows}
         disambiguation_ids = set(properties.disambiguation_ids.tolist())
         for page_id, title, is_redirect in sql.article_titles(tables["page"]):
             if self.has_title(key := self.wiki.page_key(title)):
                 continue
             if page_id in targets:
-                self.redirects[key] = self.wiki.page_key(targets[page_id])
+                target, to_section = targets[page_id]
+                self.redirects[key] = self.wiki.page_key(target)
+                if to_section:
+                    self.section_redirects.add(key)
             elif page_id in disambiguation_ids:
                 self.disambiguations[key] = []
             elif not is_redirect:
@@ -120,6 +128,8 @@ class PageDirectory:
                 self.n_dropped_redirects["not_to_an_article"] += not target
                 continue
             for _ in range(MAX_REDIRECT_STEPS):
+                if target in self.section_redirects:
+                    self.section_redirects.add(key)
                 if (target := self.redirects[target]) not in self.redirects:
                     break
             is_loop = target in self.redirects

@@ -4,8 +4,9 @@ import multiprocessing
 import os
 import signal
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import Future, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import Connection, wait
 from typing import Self, TypeVar
@@ -17,6 +18,11 @@ from spacy_el.errors import UserError
 _REFRESH_SECONDS = 2
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def n_cores() -> int:
+    """Those that this process may use, where the system says."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Workers:
@@ -50,6 +56,19 @@ class Workers:
         """Give idle workers something that they would otherwise do later."""
         for _ in range(self.n_workers if self._pool else 0):
             self.start([task])
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """The results in order. Only a few of `items` are in memory at a time."""
+        if self._pool is None:
+            yield from map(function, items)
+            return
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(self._pool.submit(function, item))
+            if len(pending) > 2 * self.n_workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
     def start(
         self, tasks: Sequence[Callable[[], Result]], description: str = "", note: Callable[[], str] = str

@@ -21,6 +21,8 @@ _EXPORTS = "other/mediawiki_content_current"
 _CLICKSTREAMS = "other/clickstream"
 # A month's folder appears before all its files do.
 _N_CLICKSTREAM_MONTHS = 3
+# Both kinds are monthly, and the dump takes weeks. One that is further behind has stopped.
+_MAX_MONTHS_BEHIND = 1
 _FILE_NAME = re.compile(r"\w[\w.-]*")
 _CHECKSUM_LINE = re.compile(r"([0-9a-f]{64})\s+\*?(?:\./)?(\w[\w.-]*)")
 
@@ -41,10 +43,14 @@ class Mirror:
         self.url = url.rstrip("/")
 
     def articles(self, wiki: str, date: str | None) -> Dump:
-        """The multistream dump comes first, since any number of workers can share one of its files."""
-        if dump := self._dump(wiki, date, _ARTICLE_JOBS):
+        """The multistream dump is preferred, since any number of workers can share one of its files."""
+        dump = self._dump(wiki, date, _ARTICLE_JOBS)
+        if dump and date:
             return dump
-        if not (export := self._export(wiki, date)):
+        export = self._export(wiki, date)
+        if dump and not (export and _month(export.date) - _month(dump.date) > _MAX_MONTHS_BEHIND):
+            return dump
+        if not export:
             raise self._nothing_finished(wiki, date)
         # Page ids do not change, so the properties of another date serve.
         properties = self._dump(wiki, None, ["pagepropstable"])
@@ -128,3 +134,7 @@ class Mirror:
             f"{self.url}/{wiki}/ has no finished dump{f' of {date}' if date else ''}; "
             f"its dates are: {', '.join(sorted(dates, reverse=True))}. Try another --date or --mirror."
         )
+
+
+def _month(date: str) -> int:
+    return 12 * int(date[:4]) + int(date[4:6])

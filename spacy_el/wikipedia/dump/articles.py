@@ -12,6 +12,7 @@ from spacy_el.wikipedia.markup.wiki import Target, Wiki
 from spacy_el.wikipedia.markup.wikitext import Link, Prose, extract, links_in
 
 _REDIRECT = re.compile(r"\s*+#\s*+(\w++)\s*+:?\s*+\[\[([^\[\]|\n]*+)")
+SECTION = "#"
 _PERSON = re.compile(
     r"Category: ?(?:\d+s? (?:BC )?(?:births|deaths)|Living people)|Kategorie:(?:Mann|Frau)\b"
 )
@@ -60,6 +61,7 @@ class Article:
 class PageContent:
     kind: Kind
     # A redirect's target, unless that is no article, or the senses that a disambiguation page lists.
+    # SECTION follows the target of a redirect that leads to a part of it.
     targets: list[str] = field(default_factory=list)
     article: Article | None = None
 
@@ -72,7 +74,11 @@ def read_page(page: Page, wiki: Wiki, *, is_disambiguation: bool = False) -> Pag
     if page.namespace or (page.namespace is None and wiki.kind_of(page.title) is not Target.ARTICLE):
         return PageContent(Kind.OTHER_NAMESPACE)
     if (target := _redirect_target(page)) is not None:
-        return PageContent(Kind.REDIRECT, list(filter(None, [wiki.article_key(target)])))
+        targets = list(filter(None, [wiki.article_key(target)]))
+        # The <redirect> element leaves the section out.
+        if targets and (link := _REDIRECT.match(page.text or "")) and link[2].partition("#")[2].strip():
+            targets.append(SECTION)
+        return PageContent(Kind.REDIRECT, targets)
     if page.text is None:
         return PageContent(Kind.OVERSIZED)
     if not page.is_wikitext:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 from spacy_el.errors import UserError
@@ -10,83 +9,114 @@ from spacy_el.wikipedia.dump.streams import Segment, read_blocks
 
 # mysqldump keeps a statement to about 1 MB.
 MAX_LINE_SIZE = 64 << 20
+BLOCK_SIZE = 4 << 20
 QID, DESCRIPTION, DISAMBIGUATION = b"wikibase_item", b"wikibase-shortdesc", b"disambiguation"
 
 _DATABASE = re.compile(rb"^-- Host: .*\sDatabase: (\w+)", re.M)
-_N_HEADER_LINES = 6
+_HEADER_SIZE = 1_000
 _STRING = rb"'((?:[^'\\]++|\\.)*+)'"
 # The leading columns have been the same in every version of these tables. The others are skipped.
 _REST = rb"(?:[^'()]++|'(?:[^'\\]++|\\.)*+')*+\)"
 # From page_is_new to page_len.
 _LENGTH = rb"(?:,\d++,[^,()]++,'[^']*+',(?:'[^']*+'|NULL),\d++,(\d++))?"
-_ROWS = {
-    "page_props": re.compile(rb"\((\d+)," + _STRING + b"," + _STRING + _REST, re.S),
-    # page_is_redirect is the first number after the title.
-    "page": re.compile(
-        rb"\((\d+),(-?\d+)," + _STRING + rb"(?:,'[^']*+'|,NULL)?,(\d+)" + _LENGTH + _REST, re.S
-    ),
-    "redirect": re.compile(rb"\((\d+),(-?\d+)," + _STRING + b"(?:," + _STRING + b")?" + _REST, re.S),
-}
+# A quote within a string is escaped, so these two cannot match there, and may skip other rows unread.
+_PROPERTY = re.compile(rb"\((\d+),'(%b|%b|%b)',%b" % (QID, DESCRIPTION, DISAMBIGUATION, _STRING), re.S)
+# page_is_redirect is the first number after the title.
+_ARTICLE = re.compile(rb"\((\d+),0," + _STRING + rb"(?:,'[^']*+'|,NULL)?,(\d+)" + _LENGTH, re.S)
+# After the target come its wiki and its section.
+_REDIRECT = re.compile(rb"\((\d+),(-?\d+),%b(?:,(?:%b|NULL))?(?:,%b)?%b" % (*[_STRING] * 3, _REST), re.S)
+_STATEMENT_END = re.compile(rb";[ \t\r]*+$", re.M)
 _ESCAPE = re.compile(rb"\\(.)", re.S)
 _ESCAPED = dict.fromkeys((b"n", b"r", b"t", b"0", b"Z"), b" ")
 
 
 def database_name(path: Path) -> str:
     """Such as "enwiki", or "" where the dump does not say."""
-    found = _DATABASE.search(b"\n".join(islice(read_lines(path), _N_HEADER_LINES)))
+    found = _DATABASE.search(next(line_blocks(path), b"")[:_HEADER_SIZE])
     return found[1].decode() if found else ""
 
 
-def properties(path: Path) -> Iterator[tuple[int, bytes, str]]:
+def properties_in(statements: bytes) -> Iterator[tuple[int, bytes, str]]:
     """(page id, name, value) for the names QID, DESCRIPTION and DISAMBIGUATION."""
-    for page, name, value in _rows(path, "page_props"):
-        if name in (DESCRIPTION, DISAMBIGUATION) or (name == QID and value[1:].isdigit()):
+    for page, name, value in _PROPERTY.findall(statements):
+        if name != QID or value[1:].isdigit():
             yield int(page), name, _text(value)
+
+
+def articles_in(statements: bytes) -> Iterator[tuple[int, str, bool, int]]:
+    """(page id, title, whether it is a redirect, its length in bytes) in the article namespace."""
+    for page, title, is_redirect, length in _ARTICLE.findall(statements):
+        yield int(page), _text(title), is_redirect == b"1", int(length or 0)
+
+
+def redirects_in(statements: bytes) -> Iterator[tuple[int, str, bool]]:
+    """(page id, target title, whether it leads to a section) of the redirects to this wiki's articles."""
+    for page, namespace, title, interwiki, section in _REDIRECT.findall(statements):
+        if namespace == b"0" and not interwiki:
+            yield int(page), _text(title), bool(section)
 
 
 def page_properties(path: Path) -> Iterator[tuple[int, int | None]]:
     """(page id, the number of its Wikidata id), and (page id, None) for each disambiguation page."""
-    for page, name, value in properties(path):
-        if name != DESCRIPTION:
-            yield page, int(value[1:]) if name == QID else None
-
-
-def articles(path: Path) -> Iterator[tuple[int, str, bool, int]]:
-    """(page id, title, whether it is a redirect, its length in bytes) in the article namespace."""
-    for page, namespace, title, is_redirect, length in _rows(path, "page"):
-        if namespace == b"0":
-            yield int(page), _text(title), is_redirect == b"1", int(length or 0)
+    for block in statement_blocks(path, "page_props"):
+        for page, name, value in properties_in(block):
+            if name != DESCRIPTION:
+                yield page, int(value[1:]) if name == QID else None
 
 
 def article_titles(path: Path) -> Iterator[tuple[int, str, bool]]:
-    return (row[:3] for row in articles(path))
+    return (row[:3] for block in statement_blocks(path, "page") for row in articles_in(block))
 
 
-def redirect_targets(path: Path) -> Iterator[tuple[int, str]]:
-    """(page id, target title) of the redirects to this wiki's articles."""
-    for page, namespace, title, interwiki in _rows(path, "redirect"):
-        if namespace == b"0" and not interwiki:
-            yield int(page), _text(title)
+def redirect_targets(path: Path) -> Iterator[tuple[int, str, bool]]:
+    return (row for block in statement_blocks(path, "redirect") for row in redirects_in(block))
 
 
-def read_lines(path: Path) -> Iterator[bytes]:
-    """The last is what follows the last line break, and so is empty in a whole file."""
+def statement_blocks(path: Path, table: str) -> Iterator[bytes]:
+    """The statements that fill `table`, in blocks of whole rows."""
+    is_table = in_statement = lacks_footer = False
+    name, insert = f"`{table}`".encode(), f"INSERT INTO `{table}`".encode()
+    for block in line_blocks(path):
+        statements, end = [], 0
+        while (start := end) < len(block):
+            # Newer dumps put each row of a statement on a line of its own.
+            if in_statement or block.startswith(insert, start):
+                found = _STATEMENT_END.search(block, start)
+                is_table, in_statement, end = True, not found, found.end() if found else len(block)
+                statements.append(block[start:end])
+                continue
+            end = block.find(b"\n", start) + 1 or len(block)
+            line = block[start:end][:100]
+            is_table = is_table or name in line
+            if line.startswith((b"-- MySQL dump", b"-- MariaDB dump", b"-- Dump completed")):
+                # An unpacked file can stop between two statements, and only the missing last line shows it.
+                lacks_footer = not line.startswith(b"-- Dump completed")
+        yield b"".join(statements)
+    if not is_table:
+        raise UserError(
+            f"{path} is not an SQL dump of the {table} table. Download it again, or leave it out."
+        )
+    if in_statement or lacks_footer:
+        raise truncated(path)
+
+
+def line_blocks(path: Path) -> Iterator[bytes]:
+    """Blocks of whole lines. Only the last can lack a line break at its end."""
     rest = bytearray()
     try:
         for block in read_blocks(Segment.whole(path)):
-            first, *others = block.split(b"\n")
-            rest += first
-            if others:
-                yield bytes(rest)
-                rest = bytearray(others.pop())
-                yield from others
-            if len(rest) > MAX_LINE_SIZE:
+            rest += block
+            if len(rest) >= BLOCK_SIZE and (end := rest.rfind(b"\n", len(rest) - len(block)) + 1):
+                yield bytes(rest[:end])
+                del rest[:end]
+            elif len(rest) > MAX_LINE_SIZE:
                 raise UserError(
                     f"{path} has a line of over {MAX_LINE_SIZE >> 20} MB. Use Wikimedia's own file."
                 )
     except EOFError:
         raise truncated(path) from None
-    yield bytes(rest)
+    if rest:
+        yield bytes(rest)
 
 
 def truncated(path: Path) -> UserError:
@@ -97,23 +127,3 @@ def _text(value: bytes) -> str:
     if b"\\" in value:
         value = _ESCAPE.sub(lambda found: _ESCAPED.get(found[1], found[1]), value)
     return value.decode(errors="replace")
-
-
-def _rows(path: Path, table: str) -> Iterator[tuple[bytes, ...]]:
-    is_table = in_statement = lacks_footer = False
-    name, insert = f"`{table}`".encode(), f"INSERT INTO `{table}`".encode()
-    for line in read_lines(path):
-        is_table = is_table or name in line[:100]
-        # Newer dumps put each row of a statement on a line of its own.
-        if in_statement or line.startswith(insert):
-            yield from _ROWS[table].findall(line)
-            in_statement = not line.rstrip().endswith(b";") and (in_statement or bool(line.strip()))
-        elif line.startswith((b"-- MySQL dump", b"-- MariaDB dump", b"-- Dump completed")):
-            # An unpacked file can stop between two statements, and only the missing last line shows it.
-            lacks_footer = not line.startswith(b"-- Dump completed")
-    if not is_table:
-        raise UserError(
-            f"{path} is not an SQL dump of the {table} table. Download it again, or leave it out."
-        )
-    if in_statement or lacks_footer:
-        raise truncated(path)

@@ -1,7 +1,9 @@
 """Wikimedia's clickstream: how often each article is read, and from which others readers come to it."""
 
+import re
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +13,11 @@ from spacy_el.errors import UserError
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.storage.store import Store, digest
-from spacy_el.wikipedia.dump.sql import read_lines, truncated
-from spacy_el.wikipedia.tables.pages import page_key
+from spacy_el.wikipedia.conversion.workers import Workers
+from spacy_el.wikipedia.dump.sql import line_blocks, truncated
+from spacy_el.wikipedia.tables.table_rows import page_key
+
+_ESCAPED = re.compile(r'\\(["\\])')
 
 
 class Clicks(Store):
@@ -28,38 +33,63 @@ class Clicks(Store):
         return self.parts["sources"][kept], targets[kept]
 
 
-def read_clicks(paths: Sequence[Path], kb: KnowledgeBase) -> Clicks:
+def read_clicks(paths: Sequence[Path], kb: KnowledgeBase, workers: Workers) -> Clicks:
     """Views are the mean over the files, which hold a month each."""
-    views, sources, targets = array("d", bytes(8 * len(kb))), array("i"), array("i")
+    views, sources, targets = np.zeros(len(kb)), array("i"), array("i")
     for path in paths:
-        previous, row, line = "", NO_ENTITY, b""
-        lines = tqdm(read_lines(path), "Reading clicks", unit_scale=True, disable=None, leave=False, delay=1)
-        for number, line in enumerate(lines, 1):
-            try:
-                source, target, kind, count = line.decode(errors="replace").split("\t")
-                n_clicks = int(count)
-            except ValueError:
-                if not line.strip():
-                    continue
-                raise UserError(
-                    f"{path}, line {number:,}, is not a source, a target, a type and a count, between tabs. "
-                    "The file is truncated, or is no clickstream. Download it again."
-                ) from None
-            # The rows of a target come together.
-            if target != previous:
-                previous, row = target, kb.row(page_key(target))
-            if row != NO_ENTITY:
-                views[row] += n_clicks
-                if kind == "link" and (page := kb.row(page_key(source))) != NO_ENTITY:
-                    sources.append(page)
-                    targets.append(row)
-        if line or not any(views):
+        blocks = workers.map(partial(_parse, path, kb), _numbered_blocks(path))
+        for pages, rows, counts in tqdm(
+            blocks, "Reading clicks", unit=" blocks", disable=None, leave=False, delay=1
+        ):
+            np.add.at(views, rows, counts)
+            sources.frombytes(pages[pages != NO_ENTITY].tobytes())
+            targets.frombytes(rows[pages != NO_ENTITY].tobytes())
+        if not views.any():
             raise truncated(path)
     # A page is about its own subject too, which makes each link a meeting of its two ends.
-    pages = np.flatnonzero(np.bincount(sources)).astype(np.int32) if sources else np.zeros(0, np.int32)
+    pages = np.flatnonzero(np.bincount(np.asarray(sources))).astype(np.int32)
     parts = {
-        "views": (np.asarray(views) / len(paths)).astype(np.float32),
+        "views": (views / len(paths)).astype(np.float32),
         "sources": np.concatenate([sources, pages]),
         "targets": np.concatenate([targets, pages]),
     }
     return Clicks({"identity": digest(*parts.values())}, parts)
+
+
+def _numbered_blocks(path: Path) -> Iterator[tuple[int, bytes]]:
+    first_line = 1
+    for block in line_blocks(path):
+        if not block.endswith(b"\n"):
+            raise truncated(path)
+        yield first_line, block
+        first_line += block.count(b"\n")
+
+
+def _parse(path: Path, kb: KnowledgeBase, block: tuple[int, bytes]) -> tuple[np.ndarray, ...]:
+    """The rows of the source (of a link) and the target, and the count, where the target is an entity."""
+    sources, targets, counts = array("i"), array("i"), array("d")
+    find = cache(lambda title: kb.row(page_key(_unquoted(title))))
+    first_line, lines = block
+    for number, line in enumerate(lines.decode(errors="replace").split("\n"), first_line):
+        try:
+            source, target, kind, count = line.split("\t")
+            n_clicks = int(count)
+        except ValueError:
+            if not line.strip():
+                continue
+            raise UserError(
+                f"{path}, line {number:,}, is not a source, a target, a type and a count, between tabs. "
+                "The file is truncated, or is no clickstream. Download it again."
+            ) from None
+        if (row := find(target)) != NO_ENTITY:
+            sources.append(find(source) if kind == "link" else NO_ENTITY)
+            targets.append(row)
+            counts.append(n_clicks)
+    return np.asarray(sources), np.asarray(targets), np.asarray(counts)
+
+
+def _unquoted(title: str) -> str:
+    """Since April 2024 a title that holds a quote is quoted and escaped. Before, "Heroes" stood as it is."""
+    if '\\"' in title[1:-1] and title[0] == title[-1] == '"':
+        return _ESCAPED.sub(r"\1", title[1:-1])
+    return title

@@ -1,151 +1,146 @@
 """A wiki's articles as entities, with their redirects, Wikidata ids and short descriptions."""
 
-from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain
-from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
-from tqdm import tqdm
 
 from spacy_el.errors import UserError
 from spacy_el.kb.columns import AliasUses, EntityColumns
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import title_of, without_qualifier
-from spacy_el.kb.records import NIL, NO_ENTITY, AliasSource, EntityFlag
+from spacy_el.kb.records import NO_ENTITY, AliasSource, EntityFlag
 from spacy_el.storage.lexicon import add_to_lexicon
-from spacy_el.storage.texts import Texts, TextsWriter
+from spacy_el.storage.ragged import Ragged
+from spacy_el.storage.texts import Texts
 from spacy_el.wikipedia.dump import sql
-from spacy_el.wikipedia.markup.wiki import NIL_PAGE_KEY
 from spacy_el.wikipedia.tables.table_files import TableFiles
+from spacy_el.wikipedia.tables.table_rows import PROPERTY_KINDS, TableRows
 
-_Item = TypeVar("_Item")
-_MAIN_PAGE = "Main_Page"
+# Whatever a wiki calls its main page, it has this Wikidata item.
+_MAIN_PAGE, _MAIN_PAGE_QID = "Main_Page", 5296
 # Bots shorten chains of redirects within days, so few are even this long.
 _MAX_HOPS = 4
+# Building a trie takes over 100 bytes a string, so each gets no more than this many titles.
+MAX_TITLES_OF_TRIE = 5_000_000
 
 
 @dataclass(frozen=True)
-class _Pages:
-    ids: np.ndarray
-    keys: Texts
-    lengths: np.ndarray
+class _Redirects:
+    """All arrays are (n_redirects,). `places` are in the page table, and `rows` in the knowledge base."""
 
-    def take(self, mask: np.ndarray) -> "_Pages":
-        return _Pages(self.ids[mask], self.keys.take(np.flatnonzero(mask)), self.lengths[mask])
+    places: np.ndarray
+    rows: np.ndarray
+    to_section: np.ndarray
+    to_disambiguation: np.ndarray
 
 
-def read_pages(files: TableFiles) -> KnowledgeBase:
-    """Rows are in the order of the page table. Popularity is left to the clickstream, if there is one."""
-    draft = Draft(files.site)
-    pages, is_redirect = _read_page_table(files.sql["page"])
-    articles, redirects = pages.take(~is_redirect), pages.take(is_redirect)
-    qids, descriptions, is_ambiguous = _read_properties(files.sql["page_props"], articles.ids)
-    ambiguous, kept = set(articles.take(is_ambiguous).keys), np.flatnonzero(~is_ambiguous)
-    articles = articles.take(~is_ambiguous)
-    if not len(kept):
+def read_articles(files: TableFiles, tables: Mapping[str, TableRows]) -> KnowledgeBase:
+    """Entities in the order of the page table, without names. Popularity is left to any clickstream.
+
+    The parts `page_rows` and `page_sources` tell `add_names` what each page's title is a name of.
+    """
+    pages, properties = tables["page"], tables["page_props"]
+    ids, is_redirect = pages.parts["pages"], pages.parts["kinds"] > 0
+    qids = _values(properties, "numbers", ids, PROPERTY_KINDS[sql.QID])
+    is_ambiguous = properties.find(ids, PROPERTY_KINDS[sql.DISAMBIGUATION])[0] & ~is_redirect
+    # A section with a Wikidata item of its own is about something else than the whole article.
+    is_subject = ~is_redirect | (_values(tables["redirect"], "kinds", ids) > 0) & (qids > 0)
+    entities = np.flatnonzero(is_subject & ~is_ambiguous & ~_is_main_page(pages.texts, qids))
+    if not len(entities):
         raise UserError(f"{files.sql['page']} lists no articles. Download it again.")
-    numbers = {
-        "link_counts": np.zeros(len(kept)),
-        "flags": np.full(len(kept), EntityFlag.LISTED.value),
-        "qids": qids[kept],
-        "popularity": np.zeros(len(kept)),
+    numbers: dict[str, np.ndarray] = {
+        "link_counts": np.zeros(len(entities), np.uint32),
+        "flags": np.full(len(entities), EntityFlag.LISTED.value, np.uint8),
+        "qids": qids[entities],
+        "popularity": np.zeros(len(entities), np.float32),
     }
-    draft.add_entities(EntityColumns(articles.keys, numbers, {"description": descriptions.take(kept)}))
-    del pages, descriptions, numbers
-
-    targets = _add_redirects(draft, files.sql["redirect"], redirects, ambiguous)
-    add_to_lexicon(draft.parts, "disambiguations", ambiguous)
-    del ambiguous
-    names = chain(
-        _names(articles.keys, np.arange(len(kept)), AliasSource.TITLE.value),
-        _names(redirects.keys, targets, AliasSource.REDIRECT.value),
+    draft = Draft(files.site)
+    draft.add_entities(
+        EntityColumns(
+            pages.texts.take(entities), numbers, {"description": _descriptions(properties, ids[entities])}
+        )
     )
-    draft.add_aliases(AliasUses.of(_shown(names, "Collecting names")))
+
+    ambiguous = set(pages.texts.take(np.flatnonzero(is_ambiguous)))
+    redirects = _follow_redirects(tables, np.flatnonzero(~is_subject), draft.view(), ambiguous)
+    ambiguous.update(pages.texts.take(redirects.places[redirects.to_disambiguation]))
+    add_to_lexicon(draft.parts, "disambiguations", ambiguous)
+    # What a section is about may go by the article's name, but does not have its id.
+    for batch in _batches(np.flatnonzero(~redirects.to_section)):
+        draft.add_redirects(pages.texts.take(redirects.places[batch]), redirects.rows[batch])
+
+    page_rows = np.full(len(ids), NO_ENTITY, np.int32)
+    page_rows[entities], page_rows[redirects.places] = np.arange(len(entities)), redirects.rows
+    sources = np.where(is_subject, np.uint8(AliasSource.TITLE), np.uint8(AliasSource.REDIRECT))
+    draft.parts |= {"page_rows": page_rows, "page_sources": sources}
     if not files.clickstreams:
         # Long articles that go by many names are the well-known ones.
-        n_redirects = np.bincount(targets[targets != NO_ENTITY], minlength=len(kept))
-        draft.parts["popularity"] = np.ceil(articles.lengths / 1000 * (1 + n_redirects)).astype(np.float32)
+        n_names = np.bincount(page_rows[page_rows != NO_ENTITY])
+        draft.parts["popularity"] = np.ceil(pages.parts["numbers"][entities] / 1000 * n_names).astype("f4")
     return draft.finish()
 
 
-def page_key(title: str) -> str:
-    return NIL_PAGE_KEY if title == NIL else title
+def add_names(articles: KnowledgeBase, pages: TableRows) -> KnowledgeBase:
+    """`articles` comes from `read_articles`."""
+    draft = Draft(articles)
+    rows, sources = draft.parts.pop("page_rows"), draft.parts.pop("page_sources")
+    for batch in _batches(np.flatnonzero(rows != NO_ENTITY)):
+        draft.add_aliases(AliasUses.of(_names(pages.texts.take(batch), rows[batch], sources[batch])))
+    return draft.finish()
 
 
-def _read_page_table(path: Path) -> tuple[_Pages, np.ndarray]:
-    ids, lengths, is_redirect, keys = array("I"), array("I"), array("B"), TextsWriter()
-    for page, title, redirects, length in _shown(sql.articles(path), "Reading pages"):
-        if title and title != _MAIN_PAGE:
-            ids.append(page)
-            keys.append(page_key(title).encode())
-            is_redirect.append(redirects)
-            lengths.append(length)
-    return _Pages(np.asarray(ids), keys.finish(), np.asarray(lengths)), np.asarray(is_redirect, bool)
+def _values(table: TableRows, part: str, pages: np.ndarray, kind: int | None = None) -> np.ndarray:
+    """(n_pages,) with 0 for a page that has no row."""
+    is_found, places = table.find(pages, kind)
+    values = np.zeros(len(pages), table.parts[part].dtype)
+    values[is_found] = table.parts[part][places]
+    return values
 
 
-def _read_properties(path: Path, pages: np.ndarray) -> tuple[np.ndarray, Texts, np.ndarray]:
-    """For each of `pages`: its Wikidata id, its description, and whether it is a disambiguation page."""
-    identified, qids, described, ambiguous = (array("I") for _ in range(4))
-    texts = TextsWriter()
-    for page, name, value in _shown(sql.properties(path), "Reading properties"):
-        if name == sql.QID:
-            identified.append(page)
-            qids.append(int(value[1:]))
-        elif name == sql.DESCRIPTION:
-            described.append(page)
-            texts.append(value.encode())
-        else:
-            ambiguous.append(page)
-    # What a page without an entry gets.
-    qids.append(0)
-    texts.append(b"")
-    return (
-        np.asarray(qids)[_places(np.asarray(identified), pages)],
-        texts.finish().take(_places(np.asarray(described), pages)),
-        np.isin(pages, ambiguous),
-    )
+def _descriptions(properties: TableRows, pages: np.ndarray) -> Texts:
+    is_found, places = properties.find(pages, PROPERTY_KINDS[sql.DESCRIPTION])
+    found, lengths = properties.texts.take(places).utf8, np.zeros(len(pages), np.uint32)
+    lengths[is_found] = found.lengths
+    return Texts(Ragged.from_lengths(found.values, lengths))
 
 
-def _add_redirects(draft: Draft, path: Path, redirects: _Pages, ambiguous: set[str]) -> np.ndarray:
-    """Returns the row of each. Those that lead to a disambiguation page join `ambiguous`."""
-    sources, written = array("I"), TextsWriter()
-    for page, target in _shown(sql.redirect_targets(path), "Reading redirects"):
-        sources.append(page)
-        written.append(page_key(target).encode())
-    written.append(b"")
-    targets = written.finish().take(_places(np.asarray(sources), redirects.ids))
-    rows = np.fromiter(map(draft.view().row, targets), np.int32)
-    draft.add_redirects(redirects.keys, rows)
+def _is_main_page(keys: Texts, qids: np.ndarray) -> np.ndarray:
+    is_main, alike = qids == _MAIN_PAGE_QID, np.flatnonzero(keys.utf8.lengths == len(_MAIN_PAGE))
+    is_main[alike] |= np.fromiter((key == _MAIN_PAGE for key in keys.take(alike)), bool)
+    return is_main
+
+
+def _follow_redirects(
+    tables: Mapping[str, TableRows], places: np.ndarray, kb: KnowledgeBase, ambiguous: set[str]
+) -> _Redirects:
+    pages, table = tables["page"], tables["redirect"]
+    has_target, found = table.find(pages.parts["pages"][places])
+    places, to_section = places[has_target], table.parts["kinds"][found] > 0
+    rows = np.concatenate([kb.key_lexicon.numbers(table.texts.take(batch)) for batch in _batches(found)])
+    rows = np.append(kb.parts["row_of_key"], np.int32(NO_ENTITY))[rows]
 
     rest = np.flatnonzero(rows == NO_ENTITY)
-    onward, find = dict(zip(redirects.keys.take(rest), targets.take(rest), strict=True)), draft.view().row
-    for index, (key, target) in zip(rest.tolist(), onward.items(), strict=True):
-        for _ in range(_MAX_HOPS):
-            target = onward.get(target, target)
-        rows[index] = find(target)
-        if target in ambiguous:
-            ambiguous.add(key)
-    draft.add_redirects(redirects.keys.take(rest), rows[rest])
-    return rows
+    targets = list(table.texts.take(found[rest]))
+    to_disambiguation = np.zeros(len(rows), bool)
+    to_disambiguation[rest] = [target in ambiguous for target in targets]
+    wanted = set(targets)
+    indices = {key: index for index, key in enumerate(pages.texts.take(places)) if key in wanted}
+    onward = np.fromiter(map(indices.get, targets, rest), int)
+    for _ in range(_MAX_HOPS):
+        rows[rest] = rows[onward]
+        to_section[rest] |= to_section[onward]
+        to_disambiguation[rest] |= to_disambiguation[onward]
+    return _Redirects(places, rows, to_section, to_disambiguation)
 
 
-def _names(keys: Texts, rows: np.ndarray, source: int) -> Iterator[tuple[str, int, int, int]]:
-    for key, row in zip(keys, map(int, rows), strict=True):
+def _names(keys: Texts, rows: np.ndarray, sources: np.ndarray) -> Iterator[tuple[str, int, int, int]]:
+    for key, row, source in zip(keys, rows.data, sources.data, strict=True):
         yield (title := title_of(key)), row, 0, source
         if (name := without_qualifier(title)) != title:
             yield name, row, 0, source
 
 
-def _places(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Where each of `wanted` is in `ids`, or len(ids)."""
-    order = np.append(np.argsort(ids, kind="stable"), len(ids))
-    places = order[ids[order[:-1]].searchsorted(wanted)]
-    return np.where(np.append(ids, -1)[places] == wanted, places, len(ids))
-
-
-def _shown(items: Iterable[_Item], task: str) -> Iterable[_Item]:
-    return tqdm(items, task, unit=" rows", unit_scale=True, disable=None, leave=False, delay=1)
+def _batches(places: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(places, len(places) // MAX_TITLES_OF_TRIE + 1)

@@ -148,6 +148,14 @@ def test_sql_tables_give_ids_disambiguation_pages_and_missing_redirects(tmp_path
     assert corpus.senses("O") == {"Oslo": 0}
 
 
+def test_a_redirect_to_a_section_is_a_name_but_no_id(tmp_path: Path) -> None:
+    to_section = page_of("Frogner", '<redirect title="Oslo" />' + revision("#REDIRECT [[Oslo#West]]"))
+    pages = [page("Oslo", "A city."), to_section, redirect("Frogn", "Frogner"), redirect("Aslo", "Oslo")]
+    convert_wikipedia([write_dump(tmp_path / "w.xml", pages)], tmp_path / "corpus")
+    corpus = read_corpus(tmp_path / "corpus")
+    assert [key for key, _ in corpus.kb.redirects()] == ["Aslo"] and corpus.senses("Frogner") == {"Oslo": 0}
+
+
 def test_a_page_in_two_files_counts_once_at_its_newest(tmp_path: Path) -> None:
     write_dump(tmp_path / "1.xml", [page_of("A", revision("In [[Rome]].", "2021-01-01T00:00:00Z"))])
     write_dump(tmp_path / "2.xml", [page("A", "In [[Oslo]].")])

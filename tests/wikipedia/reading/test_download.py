@@ -261,6 +261,12 @@ def test_the_export_serves_where_there_is_no_multistream_dump(mirror: Loopback, 
     assert found.sql["page_props"].name == PROPERTIES
 
 
+def test_a_dump_that_has_stopped_gives_way_to_the_export(mirror: Loopback, tmp_path: Path) -> None:
+    mirror.export("2025-03-01")
+    assert mirror.download(tmp_path / "newest").date == "20250301"
+    assert mirror.download(tmp_path / "asked", date="20250101").date == "20250101"
+
+
 def test_a_download_recorded_in_version_1_resumes(mirror: Loopback, tmp_path: Path) -> None:
     files = [{"name": ARTICLES, "size": len(BODY), "sha1": hashlib.sha1(BODY).hexdigest()}]
     record = {"wiki": "xxwiki", "date": "20250101", "files": files, "format": "spacy-el/download"}

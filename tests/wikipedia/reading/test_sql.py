@@ -29,7 +29,13 @@ def test_redirects_elsewhere_are_left_out(tmp_path: Path) -> None:
     path = write_sql(
         tmp_path / "t", "redirect", "(1,0,'A','',''),(2,0,'B','fr',''),(3,4,'C','',''),(4,0,'D',NULL,NULL)"
     )
-    assert list(sql.redirect_targets(path)) == [(1, "A"), (4, "D")]
+    assert list(sql.redirect_targets(path)) == [(1, "A", False), (4, "D", False)]
+
+
+def test_a_title_that_looks_like_a_row_is_only_a_title(tmp_path: Path) -> None:
+    rest = "0,0,0.5,'20231029135708',NULL,7,2000,'wikitext',NULL"
+    path = write_sql(tmp_path / "t", "page", f"(1,1,'A(7,0,',{rest}),(2,0,'B(8,0,',{rest}),(3,0,'C;',{rest})")
+    assert list(sql.article_titles(path)) == [(2, "B(8,0,", False), (3, "C;", False)]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,88 @@
+"""What a knowledge base needs of Wikimedia's SQL tables, as arrays."""
+
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from spacy_el.kb.records import NIL
+from spacy_el.storage.ragged import Ragged
+from spacy_el.storage.splicing import narrow_offsets
+from spacy_el.storage.store import Store, digest
+from spacy_el.storage.texts import Texts
+from spacy_el.wikipedia.conversion.workers import Workers
+from spacy_el.wikipedia.dump import sql
+from spacy_el.wikipedia.markup.wiki import NIL_PAGE_KEY
+
+PROPERTY_KINDS = {sql.QID: 0, sql.DESCRIPTION: 1, sql.DISAMBIGUATION: 2}
+
+
+class TableRows(Store):
+    """Each row has a page id, a text, a kind and a number.
+
+    page: the key, whether it is a redirect, and its length in bytes
+    redirect: the target's key, and whether it leads to a section
+    page_props: a description, one of PROPERTY_KINDS, and the number of a Wikidata id
+    """
+
+    kind = "table's rows"
+    version = 1
+
+    @property
+    def texts(self) -> Texts:
+        return Texts(Ragged(self.parts["text_bytes"], self.parts["text_offsets"]))
+
+    def find(self, pages: np.ndarray, kind: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Which of `pages` have a row, or one of this kind, and where each of those is."""
+        ids = self.parts["pages"]
+        rows = np.arange(len(ids)) if kind is None else np.flatnonzero(self.parts["kinds"] == kind)
+        rows = rows[np.argsort(ids[rows], kind="stable")]
+        is_found = np.isin(pages, ids[rows])
+        return is_found, rows[ids[rows].searchsorted(pages[is_found])]
+
+
+def read_table(path: Path, table: str, workers: Workers) -> TableRows:
+    parsed = workers.map(partial(_parse, table), sql.statement_blocks(path, table))
+    blocks = [*tqdm(parsed, f"Reading {table}", unit=" blocks", disable=None, leave=False, delay=1)]
+    parts = {name: np.concatenate([block.pop(name) for block in blocks]) for name in list(blocks[0])}
+    parts["text_offsets"] = narrow_offsets(Ragged.from_lengths(parts["text_bytes"], parts.pop("lengths")))
+    return TableRows({"identity": digest(*parts.values())}, parts)
+
+
+def page_key(title: str) -> str:
+    return NIL_PAGE_KEY if title == NIL else title
+
+
+def _parse(table: str, statements: bytes) -> dict[str, np.ndarray]:
+    rows = list(_rows(table, statements))
+    pages, texts, kinds, numbers = ([row[column] for row in rows] for column in range(4))
+    encoded = [text.encode() for text in texts]
+    return {
+        "pages": np.array(pages, np.uint32),
+        "kinds": np.array(kinds, np.uint8),
+        "numbers": np.array(numbers, np.uint32),
+        "lengths": np.fromiter(map(len, encoded), np.uint32),
+        "text_bytes": np.frombuffer(b"".join(encoded), np.uint8),
+    }
+
+
+def _rows(table: str, statements: bytes) -> Iterable[tuple]:
+    if table == "page":
+        return (
+            (page, page_key(title), is_redirect, length)
+            for page, title, is_redirect, length in sql.articles_in(statements)
+            if title
+        )
+    if table == "redirect":
+        return (
+            (page, page_key(target), to_section, 0)
+            for page, target, to_section in sql.redirects_in(statements)
+        )
+    return (
+        (page, "", PROPERTY_KINDS[name], int(value[1:]))
+        if name == sql.QID
+        else (page, value, PROPERTY_KINDS[name], 0)
+        for page, name, value in sql.properties_in(statements)
+    )
