@@ -75,13 +75,14 @@ class Catalog:
 
     def row(self, key: str) -> int:
         """The row of an entity, even a removed one, by any id that `resolve` takes. Else NO_ENTITY."""
-        return resolve(key, self.kb.site, (self.edits, self.kb.ids))
+        return self.edits.survivor(resolve(key, self.kb.site, (self.edits, self.kb.ids)))
 
     def canonical(self, text: str) -> str:
         """The key of the entity that an id means, or the key that it would get."""
         return key_for_new(text, self.kb.site) if (row := self.row(text)) == NO_ENTITY else self.key(row)
 
     def key(self, row: int) -> str:
+        row = self.edits.survivor(row)
         return self.kb.key(row) if row < len(self.kb) else self.edits.added[row].key
 
     def entity(self, row: int) -> Entity:
@@ -97,8 +98,10 @@ class Catalog:
         return self._stated(row).url or (self.kb.url(row) if 0 <= row < len(self.kb) else None)
 
     def qid(self, row: int) -> str | None:
+        """The entity's Wikidata id, or else that of one that was merged into it."""
         number = self._stated(row).qid
-        return f"Q{number}" if number else self.kb.qid(row) if 0 <= row < len(self.kb) else None
+        qid = f"Q{number}" if number else self.kb.qid(row) if 0 <= row < len(self.kb) else None
+        return qid or next(filter(None, map(self.qid, self.edits.twins(row))), None)
 
     def knows(self, folded: str) -> bool:
         """Whether any entity that may be linked has this alias."""

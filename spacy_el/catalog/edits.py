@@ -1,4 +1,4 @@
-"""Entities added to or removed from a trained model. The stored knowledge base itself never changes."""
+"""Entities added to a trained model, removed or merged. The stored knowledge base itself never changes."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,8 +15,11 @@ from spacy_el.kb.records import NO_ENTITY, Entity
 from spacy_el.model.network import Network
 from spacy_el.storage.store import META_FILE, load_array, read_meta, save_array, write_meta
 
-_KIND, _VERSION = "edits", 2
+_KIND, _VERSION = "edits", 3
 _VECTORS_FILE, _ALLOWED_FILE = "vectors.npy", "allowed.npy"
+
+# (key, probability), best first.
+Ranked = tuple[tuple[str, float], ...]
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,11 @@ class Edits:
         self.n_stored = self.n_rows = n_stored
         self.added: dict[int, AddedEntity] = {}
         self.removed: set[int] = set()
+        # A merged row stays a candidate, with all that is known of it, but answers with its survivor's key.
+        self.merged: dict[int, int] = {}
+        self._twins: dict[int, list[int]] = {}
+        # From `add_alias`. They are among the aliases in `added` too, and outlast a new `add_entity`.
+        self.aliases: dict[int, tuple[str, ...]] = {}
         # (n_rows,) or None for no restriction.
         self.allowed: np.ndarray | None = None
         # Keys, and the other ids of `same_as`.
@@ -84,13 +92,38 @@ class Edits:
             self.rows_of_alias.setdefault(folded, []).append(entity.row)
         for address in entity.addresses:
             self._rows_of_address.setdefault(address, []).append(entity.row)
-        self.removed.discard(entity.row)
+        self.removed.discard(self.survivor(entity.row))
         self.n_rows = max(self.n_rows, entity.row + 1)
         if self.allowed is not None:
             if entity.row >= len(self.allowed):
                 # Doubling keeps a bulk import linear.
                 self.allowed = np.pad(self.allowed, (0, len(self.allowed) + 1))
-            self.allowed[entity.row] = True
+            self.allowed[self.survivor(entity.row)] = True
+
+    def merge(self, row: int, into: int) -> None:
+        """Neither row has been merged into another."""
+        twins = [row, *self._twins.pop(row, ())]
+        self.merged |= dict.fromkeys(twins, into)
+        self._twins.setdefault(into, []).extend(twins)
+        if self.allowed is not None:
+            self.allowed[into] |= self.allowed[row]
+
+    def survivor(self, row: int) -> int:
+        """The row that this one was merged into, or else itself."""
+        return self.merged.get(row, row)
+
+    def twins(self, row: int) -> list[int]:
+        """The rows that were merged into this one."""
+        return self._twins.get(row, [])
+
+    def with_twins_summed(self, ranked: Ranked) -> Ranked:
+        """Candidates that answer with one key become one, with the sum of their probabilities."""
+        if not self.merged:
+            return ranked
+        totals: dict[str, float] = {}
+        for key, probability in ranked:
+            totals[key] = min(totals.get(key, 0.0) + probability, 1.0)
+        return tuple(sorted(totals.items(), key=lambda item: -item[1]))
 
     def by_key(self, key: str) -> int:
         return self.row_of_key.get(key, NO_ENTITY)
@@ -124,6 +157,8 @@ class Edits:
 
     def usable(self, rows: np.ndarray) -> np.ndarray:
         """(n_rows,) whether each may be linked."""
+        if self.merged and (self.removed or self.allowed is not None):
+            rows = np.fromiter(map(self.survivor, rows.tolist()), np.int64, len(rows))
         mask = np.ones(len(rows), bool) if self.allowed is None else self.allowed[rows]
         if self.removed:
             mask &= np.fromiter((row not in self.removed for row in rows.tolist()), bool, len(rows))
@@ -131,20 +166,31 @@ class Edits:
 
     def moved_to(self, kb: KnowledgeBase) -> "Edits":
         """The same edits on a knowledge base that has grown at its end."""
+        return self.renumbered(kb, np.arange(self.n_stored))
+
+    def renumbered(self, kb: KnowledgeBase, stored_rows: np.ndarray) -> "Edits":
+        """The same edits on another knowledge base, whose further entities may all be linked.
+
+        stored_rows: (n_stored,) the row of `kb` for each stored entity, or NO_ENTITY to drop its edits
+        """
         moved = Edits(len(kb))
         moved._encoded_names = self._encoded_names
-        moved.removed = {row for row in self.removed if row < self.n_stored}
-        if self.allowed is not None:
-            moved.allowed = np.pad(
-                self.allowed[: self.n_stored], (0, len(kb) - self.n_stored), constant_values=True
-            )
+        rows = np.pad(stored_rows, (0, self.n_rows - self.n_stored))
         for old_row, entity in sorted(self.added.items()):
-            row = moved.n_rows if (known := kb.row(entity.key)) == NO_ENTITY else known
-            moved.add(replace(entity, row=row))
-            if old_row in self.removed:
-                moved.removed.add(row)
-            if self.allowed is not None and moved.allowed is not None:
-                moved.allowed[row] = self.allowed[old_row]
+            if old_row >= self.n_stored:
+                rows[old_row] = moved.n_rows if (known := kb.row(entity.key)) == NO_ENTITY else known
+            if (row := int(rows[old_row])) != NO_ENTITY:
+                moved.add(replace(entity, row=row))
+                if old_row in self.aliases:
+                    moved.aliases[row] = self.aliases[old_row]
+        for old_pair in self.merged.items():
+            row, into = (moved.survivor(int(rows[one])) for one in old_pair)
+            if NO_ENTITY not in (row, into) and row != into:
+                moved.merge(row, into)
+        moved.removed = {int(rows[row]) for row in self.removed} - {NO_ENTITY}
+        if self.allowed is not None:
+            moved.allowed = np.ones(moved.n_rows, bool)
+            moved.allowed[rows[rows != NO_ENTITY]] = self.allowed[: self.n_rows][rows != NO_ENTITY]
         return moved
 
     def save(self, path: Path, kb_identity: str) -> None:
@@ -160,6 +206,8 @@ class Edits:
             "added": [{"row": one.row, **_stated(one.entity)} for one in added],
             "removed": sorted(self.removed),
             "restricted": self.allowed is not None,
+            "merged": list(self.merged.items()),
+            "aliases": sorted(self.aliases.items()),
         }
         write_meta(path / META_FILE, _KIND, _VERSION, meta)
 
@@ -183,6 +231,9 @@ class Edits:
         if meta.get("has_names"):
             edits._encoded_names = NameIndex.open(path / NAMES_FOLDER, in_memory=True)
         edits.removed = set(meta["removed"])
+        for row, into in meta.get("merged", ()):
+            edits.merge(row, into)
+        edits.aliases = {row: tuple(names) for row, names in meta.get("aliases", ())}
         allowed = load_array(path / _ALLOWED_FILE, in_memory=True)
         edits.allowed = allowed if meta["restricted"] else None
         return edits

@@ -1,6 +1,6 @@
-"""`spacy-el entities add|remove|restrict`."""
+"""`spacy-el entities add|alias|merge|remove|restrict|update`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +10,7 @@ import typer
 from spacy_el.cli.pipeline_options import ColumnsOption
 from spacy_el.errors import UserError
 from spacy_el.readers.column_maps import parse_columns
+from spacy_el.readers.edit_lists import Pair, read_aliases, read_merges
 from spacy_el.readers.entity_lists import read_entities, read_keys
 from spacy_el.storage.folders import recover_folder, sole_writer
 
@@ -54,11 +55,48 @@ def add(
 
 
 @app.command()
+def alias(
+    pipeline: Pipeline,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help='CSV or JSONL with "id" and "alias".')],
+    output: Output,
+) -> None:
+    """Give entities that exist more names."""
+    pairs = read_aliases(file)
+    with _editing(pipeline, None, output) as linker:
+        _apply(linker.add_alias, pairs)
+    typer.echo(f"{output}: aliases added: {len(pairs):,}")
+
+
+@app.command()
+def merge(
+    pipeline: Pipeline,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help='CSV or JSONL with "id" and "into".')],
+    output: Output,
+) -> None:
+    """Make twins one entity: each id is linked as its "into" from now on."""
+    pairs = read_merges(file)
+    with _editing(pipeline, None, output) as linker:
+        _apply(linker.merge_entities, pairs)
+    typer.echo(f"{output}: entities merged: {len(pairs):,}")
+
+
+def _apply(edit: Callable[[str, str], None], pairs: Sequence[Pair]) -> None:
+    for where, key, value in pairs:
+        try:
+            edit(key, value)
+        except UserError as error:
+            raise UserError(f"{where}: {error}") from None
+
+
+@app.command()
 def remove(pipeline: Pipeline, file: Keys, output: Output) -> None:
     """Stop linking to the listed entities."""
+    from spacy_el.pipeline.thinc_model import shim_of
+
     keys = read_keys(file)
     with _editing(pipeline, file, output) as linker:
-        for key in keys:
+        # Two ids of the file may mean one entity.
+        for key in dict.fromkeys(map(shim_of(linker.model).loaded().catalog.canonical, keys)):
             linker.remove_entity(key)
     typer.echo(f"{output}: entities removed: {len(keys):,}")
 
@@ -83,7 +121,7 @@ def restrict_linker(linker: "EntityLinkerPT", keys: Sequence[str], file: Path) -
 
 
 @contextmanager
-def _editing(pipeline: str, file: Path, output: Path) -> Iterator["EntityLinkerPT"]:
+def _editing(pipeline: str, file: Path | None, output: Path) -> Iterator["EntityLinkerPT"]:
     """Saves only when every edit has succeeded, and keeps other writers out from loading until then."""
     from spacy_el.commands.export import replacing_pipeline
     from spacy_el.commands.loading import load_pipeline
@@ -95,7 +133,7 @@ def _editing(pipeline: str, file: Path, output: Path) -> Iterator["EntityLinkerP
         try:
             yield linker
         except UserError as error:
-            raise UserError(f"{file}: {error} Nothing was written.") from None
+            raise UserError(f"{f'{file}: ' if file else ''}{error} Nothing was written.") from None
         if scratch is None:
             # Nothing else has changed, and the pipeline's own folder never goes away.
             linker.to_disk(output / linker.name)

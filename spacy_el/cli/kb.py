@@ -95,12 +95,14 @@ def show(
     model: _Model = None,
 ) -> None:
     """Print what is known of an entity, as JSON."""
+    from spacy_el.catalog.suggestions import nearest_ids
     from spacy_el.commands.loading import load_pipeline
+    from spacy_el.pipeline.thinc_model import shim_of
 
     _, linker = load_pipeline(model, kb=kb)
     entity = linker.get_entity(key)
     if entity is None:
-        nearest = ", ".join(found for found, _ in linker.search(key, limit=3))
+        nearest = ", ".join(nearest_ids(shim_of(linker.model).loaded().catalog, key))
         remedy = f"The nearest are: {nearest}" if nearest else "Look for it with `spacy-el kb search`."
         raise UserError(f'No entity has the id "{key}". {remedy}')
     typer.echo(json.dumps(dict(entity), indent=2, ensure_ascii=False))

@@ -12,7 +12,9 @@ from spacy_el.convert.entity_sources import read_source
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.name_index import NameIndex, stored_name_index
 from spacy_el.kb.build import build_kb, extend_kb, subset_kb
+from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
+from spacy_el.kb.merging import join_into
 from spacy_el.kb.records import NO_ENTITY, Entity, EntityFlag, Site
 from spacy_el.readers.column_maps import Columns
 from spacy_el.storage.store import META_FILE
@@ -78,22 +80,28 @@ def open_list(path: Path, language: str, columns: Columns = ()) -> Source:
 
 
 def source_of_catalog(catalog: Catalog) -> Source:
-    """A linker's entities as they stand: with those that were added, without those that it may not link."""
+    """A linker's entities as they stand: added ones too, merged ones as one, and only those it may link."""
     kb, edits, n_stored = catalog.kb, catalog.edits, len(catalog.kb)
-    added = [one for one in edits.added.values() if edits.usable(np.array([one.row]))[0]]
-    kept = np.flatnonzero(edits.usable(np.arange(n_stored)))
-    rows = np.full(n_stored, NO_ENTITY)
-    rows[kept] = np.arange(len(kept))
-    if len(kept) < n_stored:
-        kb = subset_kb(kb, kept)
-    if added:
-        named = [
-            one.entity._replace(aliases=(one.name, *one.entity.aliases))
-            for one in added
-            if one.row < n_stored
+    if edits.added:
+        entities = [
+            one.entity._replace(aliases=(one.name, *one.entity.aliases)) if one.row < n_stored else one.entity
+            for one in edits.added.values()
         ]
-        kb = extend_kb(kb, map(_as_own, named + [one.entity for one in added if one.row >= n_stored]), ())
-    return Source(kb, catalog.profiles, catalog.names, rows)
+        kb = extend_kb(kb, map(_as_own, entities), ())
+        edits = edits.moved_to(kb)
+    survivors = np.arange(len(kb))
+    survivors[list(edits.merged)] = list(edits.merged.values())
+    is_survivor = survivors == np.arange(len(kb))
+    kept = np.flatnonzero(edits.usable(survivors) & is_survivor)
+    rows = np.full(len(kb), NO_ENTITY)
+    rows[kept] = np.arange(len(kept))
+    rows = rows[survivors]
+    if len(kept) < len(kb):
+        draft = Draft(subset_kb(kb, kept))
+        if edits.merged:
+            join_into(draft, kb, np.where(is_survivor, NO_ENTITY, rows))
+        kb = draft.finish()
+    return Source(kb, catalog.profiles, catalog.names, rows[:n_stored])
 
 
 def _as_own(entity: Entity) -> Entity:

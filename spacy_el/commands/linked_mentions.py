@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from spacy_el.catalog.custom_ids import custom_ids
 from spacy_el.kb.records import NIL, NO_ENTITY
 from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.pipeline.extensions import name_offsets
@@ -25,6 +26,7 @@ class LinkedMention:
     url: str | None
     qid: str | None
     candidates: list[tuple[str, float]]
+    custom_ids: Sequence[str] = ()
 
 
 def find_mentions(nlp: Language, texts: Sequence[str | Doc]) -> list[list[LinkedMention]]:
@@ -50,7 +52,16 @@ def link_given_spans(
             url, qid = catalog.url(row), catalog.qid(row)
             place = (link.start, link.end, text[link.start : link.end])
             own.append(
-                LinkedMention(*place, link.label, link.entity, link.score, url, qid, [*link.candidates])
+                LinkedMention(
+                    *place,
+                    link.label,
+                    link.entity,
+                    link.score,
+                    url,
+                    qid,
+                    [*link.candidates],
+                    custom_ids(catalog, row),
+                )
             )
     return mentions
 
@@ -71,6 +82,7 @@ def _mentions_of(doc: Doc) -> list[LinkedMention]:
                 link.el_url,
                 link.el_qid,
                 [(key, score) for key, score in link.el_candidates or ()],
+                link.el_custom_ids or [],
             )
         )
     return mentions

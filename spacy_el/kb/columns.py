@@ -12,7 +12,7 @@ from spacy_el.kb.records import NO_ENTITY, Entity
 from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.texts import Texts, TextsWriter
 
-LIST_FIELDS = ("aliases", "examples", "same_as")
+LIST_FIELDS = ("aliases", "examples", "same_as", "custom_ids")
 TEXT_FIELDS = ("name", "description", "label", "url", *LIST_FIELDS)
 # Each stored array of numbers, with its field of `Entity` and its type.
 NUMBER_PARTS = {

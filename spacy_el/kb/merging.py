@@ -17,8 +17,19 @@ def merge_into(draft: Draft, other: KnowledgeBase, *, mend_titles: bool = False)
     """Returns the row that each entity of `other` now has, or NO_ENTITY. See `match_entities`."""
     if not len(draft):
         draft.site = other.site
-    known, columns = draft.view(), entity_columns(other, np.arange(len(other)))
-    rows = match_entities(known, other, columns.keys, mend_titles=mend_titles)
+    columns = entity_columns(other, np.arange(len(other)))
+    rows = match_entities(draft.view(), other, columns.keys, mend_titles=mend_titles)
+    _copy(draft, other, columns, rows)
+    return rows
+
+
+def join_into(draft: Draft, other: KnowledgeBase, rows: np.ndarray) -> None:
+    """Join each entity of `other` to the draft's entity in `rows`, or leave it out for NO_ENTITY."""
+    _copy(draft, other, entity_columns(other, np.arange(len(other))), rows)
+
+
+def _copy(draft: Draft, other: KnowledgeBase, columns: EntityColumns, rows: np.ndarray) -> None:
+    known = draft.view()
     # Of the entities that share a new row, the most prominent gives it its key.
     targets, firsts = np.unique(rows, return_index=True)
     founders = firsts[targets >= len(known)]
@@ -43,7 +54,6 @@ def merge_into(draft: Draft, other: KnowledgeBase, *, mend_titles: bool = False)
     draft.add_redirects(
         columns.keys.take(joiners).followed_by(keys), np.concatenate([rows[joiners], redirect_rows])
     )
-    return rows
 
 
 def entity_columns(kb: KnowledgeBase, rows: np.ndarray) -> EntityColumns:
@@ -95,14 +105,17 @@ def _with_own_names(
     given: EntityColumns, other: KnowledgeBase, joiners: np.ndarray, known: KnowledgeBase, rows: np.ndarray
 ) -> EntityColumns:
     """A list's entry that joins an entity brings its name as an alias, and its id as another id."""
-    aliases, other_ids = {}, {}
+    aliases, other_ids, custom_ids = {}, {}, {}
     for index in np.flatnonzero(given.numbers["flags"] & EntityFlag.OWN.value).tolist():
         entity, row = other.entity(joiners[index]), rows[joiners[index]]
         aliases[index] = join_values([other.title(joiners[index]), *entity.aliases])
         ids = [entity.key, *entity.same_as]
         other_ids[index] = join_values(key for key in ids if row >= len(known) or key != known.key(row))
+        custom_ids[index] = join_values(
+            [entity.key] * bool(entity.flags & EntityFlag.PRIVATE) + [*entity.custom_ids]
+        )
     changed = {
         field: given.texts.get(field, Texts.empty(len(joiners))).with_changes(changes)
-        for field, changes in (("aliases", aliases), ("same_as", other_ids))
+        for field, changes in (("aliases", aliases), ("same_as", other_ids), ("custom_ids", custom_ids))
     }
     return replace(given, texts=given.texts | changed)

@@ -46,6 +46,8 @@ class Entity(NamedTuple):
     aliases: tuple[str, ...] = ()
     examples: tuple[str, ...] = ()
     same_as: tuple[str, ...] = ()
+    # The ids of a user's entries that joined this entity.
+    custom_ids: tuple[str, ...] = ()
 
 
 class Alias(NamedTuple):

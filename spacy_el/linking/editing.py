@@ -1,6 +1,8 @@
-"""Adds and removes entities without training."""
+"""Adds, removes and merges entities without training."""
 
+import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from math import inf
 from numbers import Real
 from typing import Any
@@ -10,8 +12,9 @@ import torch
 
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.edits import AddedEntity
+from spacy_el.catalog.suggestions import nearest_ids, rows_one_slip_away
 from spacy_el.errors import UserError
-from spacy_el.kb.ids import address_of, key_for_new, page_url
+from spacy_el.kb.ids import address_of, key_for_new, page_url, resolve
 from spacy_el.kb.names import fold, title_of
 from spacy_el.kb.records import NIL, NO_ENTITY, Entity
 from spacy_el.linking.linker import Linker
@@ -35,7 +38,9 @@ def add_entity(linker: Linker, entity: Entity) -> None:
         catalog.kb.check_same_entity(entity.key, entity.name)
     row = _row_for(catalog, entity)
     is_stored = row < len(catalog.kb)
-    key = catalog.key(row) if row < len(catalog) else key_for_new(entity.key, catalog.kb.site)
+    key = catalog.entity(row).key if row < len(catalog) else key_for_new(entity.key, catalog.kb.site)
+    if row == len(catalog):
+        _warn_of_slip(catalog, entity)
     if not is_stored and not entity.url:
         pages = (page_url(one, catalog.kb.site) for one in (entity.key, *entity.same_as))
         entity = entity._replace(url=next(filter(None, pages), ""))
@@ -43,7 +48,11 @@ def add_entity(linker: Linker, entity: Entity) -> None:
     # An id that belongs to another stored entity stays with it.
     others = [one for one in (entity.key, *entity.same_as) if catalog.kb.row(one) in (NO_ENTITY, row)]
     entity = entity._replace(
-        key=key, name=name, same_as=tuple(one for one in dict.fromkeys(others) if one != key)
+        key=key,
+        name=name,
+        aliases=tuple(dict.fromkeys(entity.aliases + catalog.edits.aliases.get(row, ()))),
+        same_as=tuple(one for one in dict.fromkeys(others) if one != key),
+        custom_ids=(entity.key,) if is_stored and catalog.kb.resolve(entity.key) != row else (),
     )
     names = [text for text in (name, *entity.aliases) if fold(text)]
     texts = [text[:_MAX_TEXT_LENGTH] for text in (entity.description, *entity.examples) if text.strip()]
@@ -63,7 +72,8 @@ def add_entity(linker: Linker, entity: Entity) -> None:
 
 
 def _row_for(catalog: Catalog, entity: Entity) -> int:
-    row = catalog.row(entity.key)
+    # An entity that was merged into another keeps its own record.
+    row = resolve(entity.key, catalog.kb.site, (catalog.edits, catalog.kb.ids))
     if row != NO_ENTITY and _means(catalog, entity, row):
         return row
     return next((row for row in map(catalog.kb.resolve, entity.same_as) if row != NO_ENTITY), len(catalog))
@@ -74,11 +84,24 @@ def _means(catalog: Catalog, entity: Entity, row: int) -> bool:
     kb = catalog.kb
     # A key takes the place of another added entity's `same_as` id.
     if row >= len(kb):
-        return catalog.key(row) in (entity.key, key_for_new(entity.key, kb.site))
-    if kb.row(entity.key) == row or address_of(entity.key):
+        return catalog.entity(row).key in (entity.key, key_for_new(entity.key, kb.site))
+    if row in (kb.row(entity.key), catalog.edits.by_key(entity.key)) or address_of(entity.key):
         return True
     # A user's "Q1", called "First quarter", is not Wikidata's universe.
     return not entity.name or row in kb.senses(entity.name).rows
+
+
+def _warn_of_slip(catalog: Catalog, entity: Entity) -> None:
+    """A call that gives only aliases is often meant for an entity that exists."""
+    if entity.aliases and not (entity.name or entity.description or entity.examples):
+        rows = np.array(rows_one_slip_away(catalog, entity.key), np.int64)
+        # A user's ids, such as "c1" and "c2", are alike by design.
+        if len(rows := rows[~catalog.is_own(rows)]):
+            warnings.warn(
+                f"{entity.key!r} is added as a new entity, beside {catalog.key(int(rows[0]))!r}. "
+                "To give that one another name, use `add_alias`.",
+                stacklevel=4,
+            )
 
 
 def _checked(entity: Entity) -> Entity:
@@ -115,14 +138,51 @@ def _strings(values: Iterable[str], subject: str) -> list[str]:
 
 
 def remove_entity(linker: Linker, key: str) -> None:
-    catalog = linker.catalog
-    row = catalog.row(key)
-    if row == NO_ENTITY or row in catalog.edits.removed:
-        raise UserError(
-            f'There is no entity {key!r} to remove. Ids are as in `ent.kb_id_`, like "Paris_Hilton".'
-        )
     # Searches skip it from now on, and need not be made anew.
-    catalog.edits.removed.add(row)
+    linker.catalog.edits.removed.add(existing_row(linker.catalog, key))
+
+
+def add_alias(linker: Linker, key: str, alias: str) -> None:
+    """Give an entity another name, and change nothing else about it."""
+    catalog, edits = linker.catalog, linker.catalog.edits
+    row = existing_row(catalog, key)
+    if not isinstance(alias, str) or not fold(alias):
+        raise UserError(f"An alias of {key!r} must be a string with some text, but is {alias!r:.60}.")
+    alias = " ".join(_encodable(alias).split())
+    edits.aliases[row] = tuple(dict.fromkeys([*edits.aliases.get(row, ()), alias]))
+    is_allowed = edits.usable(np.array([row]))[0]
+    if (earlier := edits.added.get(row)) is None:
+        add_entity(linker, Entity(catalog.key(row)))
+    else:
+        aliases = tuple(dict.fromkeys([*earlier.entity.aliases, alias]))
+        edits.add(replace(earlier, entity=earlier.entity._replace(aliases=aliases)))
+        linker.forget_search()
+    if edits.allowed is not None:
+        edits.allowed[row] = is_allowed
+
+
+def merge_entities(linker: Linker, key: str, into: str) -> None:
+    """Whatever was linked to `key` is linked to `into` from now on. Merging them again changes nothing."""
+    catalog = linker.catalog
+    row, survivor = existing_row(catalog, key), existing_row(catalog, into)
+    if row != survivor:
+        catalog.edits.merge(row, survivor)
+        linker.forget_search()
+    elif key == catalog.key(row) != into:
+        raise UserError(f"{into!r} already means {key!r}, so {key!r} cannot be merged into it.")
+
+
+def existing_row(catalog: Catalog, key: str) -> int:
+    """The row of an entity that has not been removed. The error for any other id suggests the nearest."""
+    if not isinstance(key, str):
+        raise UserError(f"An entity's id must be a string, but is {key!r:.60}.")
+    if (row := catalog.row(key)) in catalog.edits.removed:
+        raise UserError(f"There is no entity {key!r:.200}: it was removed. `add_entity` brings it back.")
+    if row == NO_ENTITY:
+        nearest = ", ".join(map(repr, nearest_ids(catalog, key)))
+        remedy = f"The nearest ids are {nearest}." if nearest else "Look for it with `spacy-el kb search`."
+        raise UserError(f"There is no entity {key!r:.200}. {remedy}")
+    return row
 
 
 @torch.no_grad()

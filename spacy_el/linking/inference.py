@@ -132,6 +132,7 @@ def _decide(
     # A span stays NIL if its document has no pieces at all.
     links = DocumentLinks([Link(*span, DEFAULT_LABEL, NIL, 1.0, (), 1.0, NIL) for span in document.spans], [])
     for mention, (label, ranked, nil_score, commonest) in zip(mentions, verdicts, strict=True):
+        ranked = linker.catalog.edits.with_twins_summed(ranked)
         entity, score = NIL, nil_score
         if ranked and ranked[0][1] >= (nil_score if settings.threshold is None else settings.threshold):
             entity, score = ranked[0]

@@ -67,9 +67,9 @@ def get_entity(
     def first(field: str) -> Any:
         return next(filter(None, (getattr(entity, field) for entity in known)), getattr(known[0], field))
 
-    names = dict.fromkeys(name for entity in known for name in (entity.name, *entity.aliases))
+    twins = map(catalog.entity, catalog.edits.twins(row))
+    names = dict.fromkeys(name for entity in (*known, *twins) for name in (entity.name, *entity.aliases))
     name, *aliases = names
-    qid = first("qid")
     return EntityInfo(
         catalog.key(row),
         name,
@@ -78,7 +78,7 @@ def get_entity(
         first("label"),
         first("popularity"),
         first("url") or None,
-        f"Q{qid}" if qid else None,
+        catalog.qid(row),
     )
 
 
@@ -102,7 +102,7 @@ def search(linker: Linker, query: str, limit: int = 10) -> list[tuple[str, float
         found.append((row, 1.0))
     best: dict[int, float] = {}
     for row, score in sorted(found, key=lambda match: -match[1]):
-        best.setdefault(row, score)
+        best.setdefault(catalog.edits.survivor(row), score)
     return [(catalog.key(row), score) for row, score in list(best.items())[:limit]]
 
 

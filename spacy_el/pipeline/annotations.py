@@ -8,6 +8,7 @@ from typing import Any
 from spacy.tokens import Doc, Span, SpanGroup
 
 from spacy_el.catalog.catalog import Catalog
+from spacy_el.catalog.custom_ids import custom_ids
 from spacy_el.kb.records import NIL, NO_ENTITY
 from spacy_el.linking.results import DocumentLinks, Link
 from spacy_el.pipeline.extensions import store_results
@@ -106,5 +107,6 @@ def _values(span: Span, link: Link, catalog: Catalog) -> dict[str, Any]:
         "candidates": [list(candidate) for candidate in link.candidates],
         "url": catalog.url(row),
         "qid": catalog.qid(row),
+        "custom_ids": custom_ids(catalog, row),
         "trim": [link.start - span.start_char, span.end_char - link.end],
     }

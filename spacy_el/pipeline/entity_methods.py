@@ -19,7 +19,7 @@ class EntityMethods:
 
     @property
     def kb(self) -> KnowledgeBase:
-        """The stored entities. `add_entity` and `remove_entity` leave it as it is."""
+        """The stored entities. Edits, such as `add_entity`, leave it as it is."""
         return self._linker.catalog.kb
 
     @property
@@ -32,7 +32,7 @@ class EntityMethods:
         return lookup.get_entity(self._linker, key, all_aliases=all_aliases)
 
     def has_entity(self, key: str) -> bool:
-        """Whether `key`, or the entity that it redirects to, exists and has not been removed."""
+        """Whether the id, in any of its forms, is that of an entity that has not been removed."""
         catalog = self._linker.catalog
         return (row := catalog.row(key)) != NO_ENTITY and row not in catalog.edits.removed
 
@@ -65,6 +65,14 @@ class EntityMethods:
         fields: dict[str, Any] = {"name": name, "description": description, "label": label, "url": url}
         fields |= {"aliases": aliases, "examples": examples, "same_as": same_as, "popularity": popularity}
         editing.add_entity(self._linker_to_edit(), Entity(key, qid=_qid_number(qid, key), **fields))
+
+    def add_alias(self, key: str, alias: str) -> None:
+        """Give an entity another name. An unknown id is refused, with the nearest ones."""
+        editing.add_alias(self._linker_to_edit(), key, alias)
+
+    def merge_entities(self, key: str, into: str) -> None:
+        """Make two entities one, with the key of `into`. Their scores add up, and both ids still resolve."""
+        editing.merge_entities(self._linker_to_edit(), key, into)
 
     def remove_entity(self, key: str) -> None:
         """Stop linking to an entity."""

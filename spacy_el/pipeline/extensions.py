@@ -7,7 +7,7 @@ from typing import Any
 from spacy.tokens import Doc, Span
 
 # `trim` counts the characters at each end of the span that are not part of the name.
-_FIELDS = ("score", "candidates", "url", "qid", "trim")
+_FIELDS = ("score", "candidates", "url", "qid", "trim", "custom_ids")
 # For each span: [component, entity, values] of every result on it, oldest first. The values of the last
 # lie under their own keys, where `Doc.to_json` looks for them, and are None here.
 _HISTORY = "history"
@@ -46,7 +46,7 @@ def store_results(doc: Doc, component: str, results: Iterable[tuple[Span, Mappin
         if history:
             *earlier, (name, entity, values) = history
             data[_key(_HISTORY, place)] = [*earlier, [name, entity, None]]
-            data.update({_key(field, place): values[field] for field in _FIELDS})
+            data.update({_key(field, place): values.get(field) for field in _FIELDS})
     if component in data.get(_BY_OFFSETS, ()):
         data[_BY_OFFSETS] = {name: value for name, value in data[_BY_OFFSETS].items() if name != component}
 
@@ -71,7 +71,7 @@ def _stored(field: str, span: Span) -> Any:
     history, key = data.get(_key(_HISTORY, place), ()), _key(field, place)
     for _, entity, values in reversed(history):
         if span.kb_id_ in (entity, ""):
-            return data.get(key) if values is None else values[field]
+            return data.get(key) if values is None else values.get(field)
     if not history and key in data:
         return data[key]
     for results in reversed(data.get(_BY_OFFSETS, {}).values()):

@@ -125,7 +125,8 @@ def label_document(
 
 
 def _answer(linker: Linker, key: str) -> frozenset[int | str] | None:
-    identities: frozenset[int | str] = frozenset([key, linker.catalog.row(key)])
+    row = linker.catalog.row(key)
+    identities: frozenset[int | str] = frozenset([key, row, *linker.catalog.edits.twins(row)])
     return identities - {NIL, NO_ENTITY} if key else None
 
 
