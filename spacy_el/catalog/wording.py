@@ -18,6 +18,7 @@ from spacy_el.storage.store import Part, digest
 from spacy_el.text.pieces import PieceTokenizer
 
 MAX_DESCRIPTION_PIECES = 48
+_DESCRIBING_FIELDS = ("label", "description", "examples")
 BLOCK_ROWS = 100_000
 # Like `map`, perhaps in other processes.
 MapBlocks = Callable[[Callable[[np.ndarray], Any], Iterable[np.ndarray]], Iterable[Any]]
@@ -78,7 +79,7 @@ def _descriptions(
     nothing = encode_descriptions([], tokenizer)
     old = padded(nothing if base is None else base.descriptions, len(kb))
     is_wanted = np.zeros(len(kb), bool)
-    for field in kb.texts.keys() & {"label", "description", "examples"}:
+    for field in kb.texts.keys() & _DESCRIBING_FIELDS:
         is_wanted |= kb.texts[field].utf8.lengths > 0
     is_wanted &= old.lengths == 0
     if base is not None and base.is_version_1:
@@ -97,8 +98,9 @@ def _encode_titles(
 
 
 def _encode_rows(kb: KnowledgeBase, tokenizer: PieceTokenizer, rows: np.ndarray) -> Ragged:
-    texts = [" ".join([kb.label(row), kb.description(row), *kb.examples(row)]) for row in rows.tolist()]
-    return encode_descriptions(texts, tokenizer)
+    columns = [kb.texts[field].take(rows) for field in _DESCRIBING_FIELDS if field in kb.texts]
+    # The mark between examples is white space to `str.split`.
+    return encode_descriptions([*map(" ".join, zip(*columns, strict=True))], tokenizer)
 
 
 def _blocks(rows: np.ndarray, task: str) -> Iterator[np.ndarray]:

@@ -97,7 +97,8 @@ class Draft:
         names = add_to_lexicon(parts, "aliases", uses.folded)[uses.names]
         n_names = len(Lexicon(parts, "aliases"))
         touched = np.flatnonzero(np.bincount(names, minlength=n_names))
-        old = [padded(Ragged(parts[part], parts["alias_offsets"]), n_names) for part in _SENSE_PARTS]
+        offsets = padded(Ragged(parts["alias_rows"], parts["alias_offsets"]), n_names).offsets
+        old = [Ragged(parts[part], offsets) for part in _SENSE_PARTS]
         before = [lists.take(touched) for lists in old]
         names = np.concatenate([np.repeat(touched, before[0].lengths), names])
         given = (uses.rows, uses.counts, uses.lowercase_counts, uses.sources)
@@ -110,12 +111,14 @@ class Draft:
         sources = np.bitwise_or.reduceat(columns[3][order], firsts)
         # All that is known of such an alias is that it was the title of an entity that has been merged.
         sources[sources == 0] = AliasSource.REDIRECT
+        del pairs, firsts, columns, before
         order = np.lexsort((-counts.astype(np.int64), names))
         lengths = np.bincount(names, minlength=n_names)[touched]
         summed = (rows, counts, lowercase_counts, sources)
         for (part, dtype), lists, values in zip(_SENSE_PARTS.items(), old, summed, strict=True):
             senses = spliced(lists, touched, Ragged.from_lengths(values[order].astype(dtype), lengths))
             parts[part], parts["alias_offsets"] = senses.values, narrow_offsets(senses)
+            del senses
 
     def add_redirects(self, keys: Texts, rows: np.ndarray) -> None:
         """Keys that already lead somewhere stay as they are, and of two new ones the first counts."""

@@ -43,6 +43,15 @@ class Texts:
     def take(self, indices: np.ndarray) -> "Texts":
         return Texts(take_many(self.utf8, indices))
 
+    def prefixes(self, indices: np.ndarray) -> np.ndarray:
+        """The first eight bytes of these texts, as numbers that sort as they do."""
+        starts, ends = self.utf8.offsets[indices], self.utf8.offsets[indices + 1]
+        prefixes = np.zeros((len(indices), 8), np.uint8)
+        for column in range(8):
+            is_there = starts + column < ends
+            prefixes[is_there, column] = self.utf8.values[starts[is_there] + column]
+        return prefixes.view(">u8").ravel().astype(np.uint64)
+
     def followed_by(self, other: "Texts") -> "Texts":
         return Texts(Ragged.concatenate([self.utf8, other.utf8]))
 

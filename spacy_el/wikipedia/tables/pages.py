@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -23,7 +24,7 @@ _MAIN_PAGE, _MAIN_PAGE_QID = "Main_Page", 5296
 # Bots shorten chains of redirects within days, so few are even this long.
 _MAX_HOPS = 4
 # Building a trie takes over 100 bytes a string, so each gets no more than this many titles.
-MAX_TITLES_OF_TRIE = 5_000_000
+MAX_TITLES_OF_TRIE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,9 @@ def read_articles(files: TableFiles, tables: Mapping[str, TableRows]) -> Knowled
     ambiguous.update(pages.texts.take(redirects.places[redirects.to_disambiguation]))
     add_to_lexicon(draft.parts, "disambiguations", ambiguous)
     # What a section is about may go by the article's name, but does not have its id.
-    for batch in _batches(np.flatnonzero(~redirects.to_section)):
-        draft.add_redirects(pages.texts.take(redirects.places[batch]), redirects.rows[batch])
+    id_places, id_rows = redirects.places[~redirects.to_section], redirects.rows[~redirects.to_section]
+    for batch, keys in _batches(pages.texts, id_places):
+        draft.add_redirects(keys, id_rows[batch])
 
     page_rows = np.full(len(ids), NO_ENTITY, np.int32)
     page_rows[entities], page_rows[redirects.places] = np.arange(len(entities)), redirects.rows
@@ -86,8 +88,9 @@ def add_names(articles: KnowledgeBase, pages: TableRows) -> KnowledgeBase:
     """`articles` comes from `read_articles`."""
     draft = Draft(articles)
     rows, sources = draft.parts.pop("page_rows"), draft.parts.pop("page_sources")
-    for batch in _batches(np.flatnonzero(rows != NO_ENTITY)):
-        draft.add_aliases(AliasUses.of(_names(pages.texts.take(batch), rows[batch], sources[batch])))
+    places = np.flatnonzero(rows != NO_ENTITY).astype(np.int32)
+    for batch, keys in _batches(pages.texts, places):
+        draft.add_aliases(AliasUses.of(_names(keys, rows[places[batch]], sources[places[batch]])))
     return draft.finish()
 
 
@@ -118,15 +121,17 @@ def _follow_redirects(
     pages, table = tables["page"], tables["redirect"]
     has_target, found = table.find(pages.parts["pages"][places])
     places, to_section = places[has_target], table.parts["kinds"][found] > 0
-    rows = np.concatenate([kb.key_lexicon.numbers(table.texts.take(batch)) for batch in _batches(found)])
-    rows = np.append(kb.parts["row_of_key"], np.int32(NO_ENTITY))[rows]
+    rows, row_of_key = np.empty(len(found), np.int32), np.append(kb.parts["row_of_key"], NO_ENTITY)
+    for batch, keys in _batches(table.texts, found):
+        rows[batch] = row_of_key[kb.key_lexicon.numbers(keys)]
 
     rest = np.flatnonzero(rows == NO_ENTITY)
     targets = list(table.texts.take(found[rest]))
     to_disambiguation = np.zeros(len(rows), bool)
     to_disambiguation[rest] = [target in ambiguous for target in targets]
     wanted = set(targets)
-    indices = {key: index for index, key in enumerate(pages.texts.take(places)) if key in wanted}
+    titles = compress(pages.texts, np.bincount(places) > 0)
+    indices = {key: index for index, key in enumerate(titles) if key in wanted}
     onward = np.fromiter(map(indices.get, targets, rest), int)
     for _ in range(_MAX_HOPS):
         rows[rest] = rows[onward]
@@ -142,5 +147,8 @@ def _names(keys: Texts, rows: np.ndarray, sources: np.ndarray) -> Iterator[tuple
             yield name, row, 0, source
 
 
-def _batches(places: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(places, len(places) // MAX_TITLES_OF_TRIE + 1)
+def _batches(texts: Texts, places: np.ndarray) -> Iterator[tuple[np.ndarray, Texts]]:
+    """Indices into `places`, with their texts. In alphabetical order, tries take half the time."""
+    order = np.argsort(texts.prefixes(places), kind="stable").astype(np.int32)
+    for batch in np.array_split(order, len(order) // MAX_TITLES_OF_TRIE + 1):
+        yield batch, texts.take(places[batch])
