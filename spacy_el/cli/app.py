@@ -1,6 +1,7 @@
 """Collects the subcommands. They import spaCy and torch only when run, so that `--help` is instant."""
 
 import sys
+import warnings
 
 import typer
 
@@ -44,6 +45,8 @@ app.command("fine-tune")(fine_tune.fine_tune)
 
 
 def main() -> None:
+    # A line of our source tells a user of the command line nothing.
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app(prog_name="spacy-el")
     except UserError as error:

@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 from spacy_el.cli.entities import restrict_linker
+from spacy_el.cli.fine_tune import read_annotated
 from spacy_el.cli.pipeline_options import GpuOption, KbOption
 from spacy_el.errors import UserError
 
 
 def evaluate(
     pipeline: Annotated[str, typer.Argument(metavar="PIPELINE", help='A folder, a package, or "starter".')],
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="A .spacy file, or a folder of them.")],
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="Annotated texts, as `fine-tune` takes them.")],
     aliases: Annotated[
         Path | None,
         typer.Option(
@@ -37,7 +38,6 @@ def evaluate(
 ) -> None:
     """Score a pipeline on gold documents, on the given spans and end to end."""
     from spacy_el.commands.loading import detection_warning, load_pipeline
-    from spacy_el.convert.docbins import read_docs
     from spacy_el.convert.given_candidates import attach_candidates
     from spacy_el.evaluation.metrics import compute_metrics, format_metrics
     from spacy_el.evaluation.outcomes import run_pipeline
@@ -54,9 +54,7 @@ def evaluate(
     nlp, linker = load_pipeline(pipeline, kb, gpu_id)
     if warning := detection_warning(nlp, linker):
         typer.echo(warning, err=True)
-    references = list(read_docs(data, nlp.vocab))
-    if not any(reference.ents for reference in references):
-        raise UserError(f"{data} has no gold mentions in doc.ents. Make it with `spacy-el convert`.")
+    references = read_annotated(data, nlp)
     nlp.max_length = max(nlp.max_length, *(len(reference.text) for reference in references))
     if aliases is not None:
         attach_candidates(references, aliases)
@@ -66,6 +64,13 @@ def evaluate(
     documents = list(run_pipeline(nlp, linker, references, reconcile))
     metrics = compute_metrics(documents, reconcile)
     typer.echo(summary := format_metrics(metrics))
+    outcomes = (one for document in documents for one in document.outcomes)
+    if unknown := [one.gold for one in outcomes if one.has_entity and one.frequency is None]:
+        typer.echo(
+            f"{len(unknown):,} of {metrics['n_linked_mentions']:,} labels, such as {unknown[0]!r}, are no "
+            "entity of the linker.",
+            err=True,
+        )
     if output is not None:
         _write(output, json.dumps(metrics, indent=2) + "\n")
     if report is not None:

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,7 @@ class Format(StrEnum):
     JSONL = "jsonl"
     CSV = "csv"
     HTML = "html"
+    LABEL_STUDIO = "label-studio"
 
 
 def link(
@@ -42,6 +44,14 @@ def link(
     n_process: Annotated[int, typer.Option(min=1, metavar="N", help="Processes that link, on a CPU.")] = 1,
     gpu_id: GpuOption = -1,
     precision: PrecisionOption = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, metavar="P", help="Link only where the best candidate is this probable."),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD", help="Print this field of each record too. Repeatable."),
+    ] = None,
 ) -> None:
     """Find and link the entities in text."""
     for file in files or ():
@@ -54,22 +64,28 @@ def link(
     if n_process > 1 and gpu_id >= 0:
         raise UserError("--n-process is for the CPU. Leave it out, or leave out --gpu-id.")
     from spacy_el.commands import display
+    from spacy_el.commands.label_studio import as_label_studio
     from spacy_el.commands.loading import detection_warning, load_pipeline
     from spacy_el.commands.streaming import link_in_batches
+    from spacy_el.pipeline.thinc_model import shim_of
 
     nlp, linker = load_pipeline(model, kb=kb, gpu_id=gpu_id, precision=precision and precision.value)
+    if threshold is not None:
+        shim_of(linker.model).options = replace(linker.options, threshold=threshold)
     if warning := detection_warning(nlp, linker):
         typer.echo(warning, err=True)
     if not files and sys.stdin.isatty():
         typer.echo("Type the text, then Ctrl-D (on Windows, Ctrl-Z and Enter).", err=True)
+    keep = list(dict.fromkeys(keep or ()))
     read = read_plain_texts if column is None else partial(read_column, column=column)
-    texts = (text for file in files or [STDIN] for text in read(file, max_length=nlp.max_length))
+    texts = (text for file in files or [STDIN] for text in read(file, max_length=nlp.max_length, keep=keep))
     linked = _with_progress(link_in_batches(nlp, texts, n_process))
     pieces = {
         Format.TABLE: display.as_table(linked),
         Format.JSONL: display.as_jsonl(linked),
-        Format.CSV: display.as_csv(linked),
+        Format.CSV: display.as_csv(linked, keep),
         Format.HTML: display.as_html(linked, nlp.vocab.writing_system["direction"]),
+        Format.LABEL_STUDIO: as_label_studio(linked),
     }
     if isinstance(sys.stdout, io.TextIOWrapper):
         # The table is for the terminal, in its encoding; the others are files.

@@ -4,7 +4,8 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from decimal import Decimal
 from html import escape
 from typing import Any
 
@@ -19,7 +20,8 @@ Linked = Iterable[tuple[PlainText, list[LinkedMention]]]
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # Where a spreadsheet would start a formula. In many countries it takes ";" for the end of a cell.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
-_CSV_COLUMNS = ("id", "start", "end", "mention", "label", "entity", "score", "url", "qid")
+_NEGATIVE_NUMBER = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]{1,15})?")
+_CSV_COLUMNS = ("id", "start", "end", "mention", "label", "entity", "score", "url", "qid", "custom_ids")
 _ROW = "{:>7} {:>7}  {:<30} {:<7} {:>5}  {}\n"
 # CoNLL's types, for which displaCy has no colour.
 _COLOURS = {"PER": "#c3b9fd", "MISC": "#ffeb80"}
@@ -40,7 +42,7 @@ mark a { text-decoration: underline !important }
 def as_table(linked: Linked) -> Iterator[str]:
     for index, (source, mentions) in enumerate(linked):
         if source.offset == 0:
-            yield ("\n" if index else "") + f"# {_harmless(source.id)}\n"
+            yield ("\n" if index else "") + f"# {_harmless(_heading(source))}\n"
             yield _ROW.format("start", "end", "mention", "label", "score", "entity")
         for mention in mentions:
             yield _ROW.format(
@@ -49,7 +51,7 @@ def as_table(linked: Linked) -> Iterator[str]:
                 _harmless(" ".join(mention.text.split())),
                 _harmless(mention.label),
                 "" if mention.score is None else f"{mention.score:.2f}",
-                _harmless(mention.entity),
+                _harmless(_with_custom_ids(mention)),
             )
 
 
@@ -57,13 +59,21 @@ def as_jsonl(linked: Linked) -> Iterator[str]:
     """The layout that `spacy-el convert jsonl` reads."""
     for source, mentions in linked:
         record = {"id": source.id, "offset": source.offset, "text": source.text, "mentions": mentions}
-        line = json.dumps(record, ensure_ascii=False, default=vars)
-        yield _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line) + "\n"
+        yield json_line(record | kept_fields(source, record)) + "\n"
 
 
-def as_csv(linked: Linked) -> Iterator[str]:
+def json_line(record: object) -> str:
+    line = json.dumps(record, ensure_ascii=False, default=vars)
+    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
+
+
+def kept_fields(source: PlainText, taken: Collection[str]) -> dict[str, Any]:
+    return dict(zip(_free_names(source.kept, taken), source.kept.values(), strict=True))
+
+
+def as_csv(linked: Linked, keep: Sequence[str] = ()) -> Iterator[str]:
     # Without the byte order mark, Excel would not take the file for UTF-8.
-    yield "\ufeff" + _csv_row(*_CSV_COLUMNS)
+    yield "\ufeff" + _csv_row(*_CSV_COLUMNS, *_free_names(keep, _CSV_COLUMNS))
     for source, mentions in linked:
         for mention in mentions:
             yield _csv_row(
@@ -76,6 +86,8 @@ def as_csv(linked: Linked) -> Iterator[str]:
                 None if mention.score is None else f"{mention.score:.4f}",
                 mention.url,
                 mention.qid,
+                "|".join(mention.custom_ids),
+                *(_cell(source.kept.get(name)) for name in keep),
             )
 
 
@@ -83,7 +95,7 @@ def as_html(linked: Linked, direction: str = "ltr") -> Iterator[str]:
     yield _PAGE_START
     for source, mentions in linked:
         if source.offset == 0:
-            yield f"<h2>{escape(source.id)}</h2>\n"
+            yield f"<h2>{escape(_heading(source))}</h2>\n"
         parsed = {
             "text": source.text,
             "ents": [_displacy_entity(mention) for mention in mentions],
@@ -96,7 +108,33 @@ def as_html(linked: Linked, direction: str = "ltr") -> Iterator[str]:
     yield "</body></html>\n"
 
 
-def _csv_row(*cells: str | int | None) -> str:
+def _free_names(names: Iterable[str], taken: Collection[str]) -> list[str]:
+    """A kept field with the name of one of ours gets a prefix."""
+    free: list[str] = []
+    for name in names:
+        while name.lower() in taken or name in free:
+            name = f"input_{name}"
+        free.append(name)
+    return free
+
+
+def _cell(value: Any) -> object:
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    # A negative number is no formula, and needs no apostrophe.
+    return Decimal(value) if isinstance(value, str) and _NEGATIVE_NUMBER.fullmatch(value) else value
+
+
+def _heading(source: PlainText) -> str:
+    return "  ".join([source.id, *(f"{name}={json_line(value)}" for name, value in source.kept.items())])
+
+
+def _with_custom_ids(mention: LinkedMention) -> str:
+    others = [key for key in mention.custom_ids if key != mention.entity]
+    return f"{mention.entity}  [{', '.join(others)}]" if others else mention.entity
+
+
+def _csv_row(*cells: object) -> str:
     row = io.StringIO()
     csv.writer(row, lineterminator="\n").writerow(
         _FORMULA.sub(r"\1'", _harmless(cell)) if isinstance(cell, str) else cell for cell in cells

@@ -1,5 +1,6 @@
 """Fine-tunes a pipeline's linker without a config, in a run that is sized to the data."""
 
+import copy
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
@@ -16,13 +17,17 @@ from spacy.util import fix_random_seed
 from thinc.api import Adam
 from tqdm import tqdm
 
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.commands.label_checks import Finding, check_labels
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NO_ENTITY
+from spacy_el.linking.linker import Linker
 from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.pipeline.documents import gold_document
-from spacy_el.pipeline.labels import grown
+from spacy_el.pipeline.labels import grown, with_keys
 from spacy_el.pipeline.thinc_model import shim_of
 from spacy_el.storage.store import digest
+from spacy_el.training.finetune.gold import GoldDocument
 from spacy_el.training.finetune.history import History
 from spacy_el.training.settings import Plan
 from spacy_el.training.small_recipe import SMALL_FINE_TUNING
@@ -32,6 +37,8 @@ _N_PASSES, _DROPOUT = 7, 0.2
 _FULL_BATCH_WORDS, _FULL_RATE, _MOST_STEPS = 2000, 2e-3, 900
 _LEAST_BATCH_WORDS, _LEAST_BATCHES = 100, 8
 _LEAST_TELLING_LINKS = 100
+# In a small set every text counts, and a second run costs little.
+_MAX_TEXTS_TO_TRAIN_TWICE = 500
 _SCORES = {"el_accuracy": "accuracy on given spans", "el_f": "end-to-end F1", "el_mention_f": "mention F1"}
 
 
@@ -56,36 +63,77 @@ def fine_tune(
     train: Sequence[Doc],
     dev: Sequence[Doc] | None,
     say: Callable[[str], object],
-) -> None:
-    """Train on the references `train`, and report scores on `dev`, or on texts held out of `train`."""
+) -> bool:
+    """Train on the references `train`, and return whether that made the linker worse.
+
+    It is scored on `dev`, or else on texts held out of `train`.
+    """
     shim = shim_of(component.model)
+    start = shim.loaded()
     if component.model.maybe_get_ref("tok2vec") is not None:
         raise UserError("This linker shares its encoder. Fine-tune it with configs/shared_encoder.cfg.")
-    if shim.loaded().network.ranker is None:
+    if start.network.ranker is None:
         raise UserError("This linker is the paper's model. Fine-tune it with `spacy train configs/aida.cfg`.")
     nlp.max_length = max(nlp.max_length, *(len(doc.text) for doc in (*train, *(dev or ()))))
-    train, dev = _split(nlp, train, dev, History.of(component.kb), say)
-    examples = _examples(nlp, train)
-    documents = [gold_document(example) for example in examples]
-    catalog = shim.loaded().catalog
-    keys = {catalog.canonical(key) for document in documents for _, key in document.links()}
-    if not keys:
-        raise UserError("The training texts have no mention with an entity's id. Check the file's fields.")
-    if new := sorted(key for key in keys if shim.loaded().catalog.row(key) == NO_ENTITY):
-        say(f'Adding {len(new):,} of the {len(keys):,} ids, such as "{new[0]}", as new entities.')
-    before = nlp.evaluate(_examples(nlp, dev)) if dev else {}
+    _announce_new_ids(_documents(nlp, train, start.catalog), start.catalog, say)
+    findings = check_labels(nlp, start.catalog, train)
+    for finding in findings:
+        if finding.is_suspicious:
+            say(f"Warning: {finding}")
 
-    fix_random_seed(0)
-    size = RunSize.for_texts([len(doc) for doc in train])
-    say(f"Training on {len(train):,} texts: {size.n_steps} steps of about {size.batch_words:,} words.")
-    shim.learning = SMALL_FINE_TUNING
-    shim.hold(*grown(shim.loaded(), documents, nlp.vocab.lang))
-    _train(component, examples, size)
-    after = nlp.evaluate(_examples(nlp, dev)) if dev else {}
+    learned, scored = _split(nlp, train, dev, start.catalog, say)
+    n_links = sum(len(document.links()) for document in _documents(nlp, scored, start.catalog))
+    before = nlp.evaluate(_examples(nlp, scored)) if scored else {}
+    is_trial = len(learned) < len(train) <= _MAX_TEXTS_TO_TRAIN_TWICE
+    _learn(nlp, component, _with_own_weights(start) if is_trial else start, learned, say)
+    after = nlp.evaluate(_examples(nlp, scored)) if scored else {}
+    if is_trial:
+        _learn(nlp, component, start, train, say)
     nlp.meta["performance"] = {name: after[name] for name in _SCORES if after.get(name) is not None}
-    n_links = sum(len(gold_document(example).links()) for example in _examples(nlp, dev))
-    for line in _report(before, after, len(dev), n_links):
+    for line in _report(before, after, len(scored), n_links):
         say(line)
+    if is_worse := bool(n_links) and _overall(after) < _overall(before):
+        cause = _likely_cause(findings, n_links, dev is not None)
+        say(f"Warning: the result is WORSE than its start. The likely cause is {cause}")
+    return is_worse
+
+
+def _announce_new_ids(
+    documents: Sequence[GoldDocument], catalog: Catalog, say: Callable[[str], object]
+) -> None:
+    if not (keys := {key for document in documents for _, key in document.links()}):
+        raise UserError("The training texts have no mention with an entity's id. Check the file's fields.")
+    if new := sorted(key for key in keys if catalog.row(key) == NO_ENTITY):
+        say(f'Adding {len(new):,} of the {len(keys):,} ids, such as "{new[0]}", as new entities.')
+    if removed := sorted(key for key in keys if catalog.row(key) in catalog.edits.removed):
+        say(f'Warning: {len(removed):,} of the ids, such as "{removed[0]}", were removed, and stay unlinked.')
+
+
+def _with_own_weights(linker: Linker) -> Linker:
+    """A copy that can be trained. Training makes a new catalog, but changes the network in place."""
+    twin = copy.copy(linker)
+    twin.network = copy.deepcopy(linker.network)
+    return twin
+
+
+def _learn(
+    nlp: Language,
+    component: EntityLinkerPT,
+    start: Linker,
+    references: Sequence[Doc],
+    say: Callable[[str], object],
+) -> None:
+    fix_random_seed(0)
+    examples, size = _examples(nlp, references), RunSize.for_texts([len(doc) for doc in references])
+    say(f"Training on {len(references):,} texts: {size.n_steps} steps of about {size.batch_words:,} words.")
+    shim = shim_of(component.model)
+    shim.learning = SMALL_FINE_TUNING
+    shim.hold(*grown(start, [gold_document(example) for example in examples], nlp.vocab.lang))
+    _train(component, examples, size)
+
+
+def _documents(nlp: Language, references: Sequence[Doc], catalog: Catalog) -> list[GoldDocument]:
+    return [with_keys(gold_document(example), catalog.canonical) for example in _examples(nlp, references)]
 
 
 def _examples(nlp: Language, references: Sequence[Doc]) -> list[Example]:
@@ -96,14 +144,13 @@ def _split(
     nlp: Language,
     train: Sequence[Doc],
     dev: Sequence[Doc] | None,
-    history: History,
+    catalog: Catalog,
     say: Callable[[str], object],
 ) -> tuple[Sequence[Doc], Sequence[Doc]]:
     """No text of the second part is in the first, or was counted by an earlier run."""
     pool = train if dev is None else dev
-    unseen = [
-        eg.reference for eg in _examples(nlp, pool) if gold_document(eg).identity not in history.articles
-    ]
+    counted, documents = History.of(catalog.kb).articles, _documents(nlp, pool, catalog)
+    unseen = [doc for doc, gold in zip(pool, documents, strict=True) if gold.identity not in counted]
     if dev is not None:
         trained = {doc.text for doc in train}
         kept = [doc for doc in unseen if doc.text not in trained]
@@ -114,7 +161,12 @@ def _split(
     n_held_out = min(n_texts // 5, max(n_texts // 10, 20), 200)
     held_out = set(sorted({doc.text for doc in unseen}, key=lambda text: digest(ascii(text)))[:n_held_out])
     if held_out:
-        say(f"Holding out {len(held_out):,} texts to score on. With --dev, all are trained on.")
+        then = (
+            "A second run learns from all"
+            if len(train) <= _MAX_TEXTS_TO_TRAIN_TWICE
+            else "With --dev, all are trained on"
+        )
+        say(f"Holding out {len(held_out):,} texts to score on. {then}.")
     return [doc for doc in train if doc.text not in held_out], [doc for doc in unseen if doc.text in held_out]
 
 
@@ -156,3 +208,18 @@ def _report(before: dict[str, Any], after: dict[str, Any], n_texts: int, n_links
             f"Warning: {n_links} links are too few to judge by: these scores may be off by "
             f"{margin:.0f} points or more. Annotate at least {_LEAST_TELLING_LINKS} for --dev."
         )
+
+
+def _overall(scores: dict[str, Any]) -> float:
+    """Linking on given spans and end to end, with equal weight."""
+    return sum(scores.get(name) or 0.0 for name in ("el_accuracy", "el_f"))
+
+
+def _likely_cause(findings: Sequence[Finding], n_links: int, has_dev: bool) -> str:
+    if findings and findings[0].is_suspicious:
+        return f"in the training texts: {findings[0]}"
+    if n_links < _LEAST_TELLING_LINKS:
+        return "chance, as the training labels mostly agree with the linker. Score on more texts."
+    if has_dev:
+        return "that the texts of --dev are of another kind, or were labelled in another way."
+    return "that the labels disagree among themselves. `spacy-el evaluate --report` shows where."

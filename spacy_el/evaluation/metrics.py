@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from spacy_el.evaluation.outcomes import Evaluated, Outcome
+from spacy_el.evaluation.thresholds import scores_by_threshold
 from spacy_el.kb.records import NIL
 from spacy_el.pipeline.scorer import score_links
 
@@ -39,6 +40,7 @@ def compute_metrics(documents: Sequence[Evaluated], reconcile: Callable[[str], s
         "n_documents": len(documents),
         "n_mentions": sum(len(document.outcomes) for document in documents),
         "n_linked_mentions": len(linked),
+        "by_threshold": scores_by_threshold(documents, reconcile),
     }
 
 
@@ -56,8 +58,8 @@ def format_metrics(metrics: dict[str, Any]) -> str:
     def percent(value: float | None) -> str:
         return "      -" if value is None else f"{100 * value:7.2f}"
 
-    def scores(prefix: str) -> str:
-        return "".join(percent(metrics[f"{prefix}_{name}"]) for name in "prf")
+    def scores(prefix: str, figures: dict[str, Any] = metrics) -> str:
+        return "".join(percent(figures[f"{prefix}_{name}"]) for name in "prf")
 
     rows = [
         (f"Given spans ({metrics['n_linked_mentions']:,} with an entity)", ""),
@@ -72,6 +74,9 @@ def format_metrics(metrics: dict[str, Any]) -> str:
         ("  links", scores("el")),
         ("  mentions", scores("el_mention")),
     ]
+    rows += [("By threshold", f"{'end to end':>21}{'given spans':>24}"), ("", "      P      R      F   " * 2)]
+    for row in metrics["by_threshold"]:
+        rows.append((f"  {row['threshold']:.2f}", f"{scores('el', row)}   {scores('given', row)}"))
     for key, title in (("by_frequency", "By links to the entity"), ("by_fine_tuning", "In fine-tuning")):
         rows.append((title, "   acc.  mentions"))
         rows += [(f"  {name}", f"{percent(g['accuracy'])}{g['n']:10,}") for name, g in metrics[key].items()]

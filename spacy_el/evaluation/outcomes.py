@@ -1,6 +1,6 @@
 """Runs a pipeline over gold documents, and records what happened to each gold mention."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from spacy.language import Language
@@ -60,6 +60,7 @@ class Evaluated:
 
     example: Example
     outcomes: Sequence[Outcome]
+    reconcile: Callable[[str], str] = str
 
 
 def run_pipeline(
@@ -78,7 +79,7 @@ def run_pipeline(
         for index, reference in enumerate(batch):
             pairs = zip(mentions[index], links[index], strict=True)
             outcomes = [judge.outcome(gold.entity, link, given[index] is not None) for gold, link in pairs]
-            yield Evaluated(Example(docs[index], reference), outcomes)
+            yield Evaluated(Example(docs[index], reference), outcomes, reconcile)
 
 
 class _Judge:

@@ -34,6 +34,14 @@ class Cause(Enum):
 
     SPAN_MISSED = ("Span missed", "End to end, no detected mention has the gold span.")
     SPAN_SPURIOUS = ("Span not in the gold", "End to end, a detected mention has no gold span.")
+    WRONG_LINK = (
+        "Wrong only end to end",
+        "The span was found and linked wrongly, though it is linked rightly among the given spans.",
+    )
+    UNKNOWN_ENTITY = (
+        "Gold not in the knowledge base",
+        "The linker has no entity with this id. Correct the id, or add the entity.",
+    )
     NOT_A_CANDIDATE = (
         "Gold not a candidate",
         "On the given span, the gold entity was not among the candidates.",
@@ -66,6 +74,8 @@ def find_mistakes(document: Evaluated) -> Iterator[Mistake]:
         if cause := _linking_cause(one):
             ranked = [(NIL, one.score)] * (one.answer == NIL) + list(one.candidates[:_CANDIDATES_SHOWN])
             yield Mistake(cause, one.start, one.end, one.gold, [f"{key} {p:.2f}" for key, p in ranked])
+        elif one.gold and (key := detected.get((one.start, one.end))) and document.reconcile(key) != one.gold:
+            yield Mistake(Cause.WRONG_LINK, one.start, one.end, one.gold, [key])
     gold_spans = {(one.start, one.end) for one in document.outcomes}
     for (start, end), key in detected.items():
         if (start, end) not in gold_spans:
@@ -93,7 +103,9 @@ def render_report(documents: Sequence[Evaluated], summary: str) -> str:
 
 def _linking_cause(outcome: Outcome) -> Cause | None:
     if outcome.has_entity and not outcome.is_right:
-        return Cause.WRONG_CANDIDATE if outcome.gold_is_a_candidate else Cause.NOT_A_CANDIDATE
+        if outcome.gold_is_a_candidate:
+            return Cause.WRONG_CANDIDATE
+        return Cause.UNKNOWN_ENTITY if outcome.frequency is None else Cause.NOT_A_CANDIDATE
     return Cause.NIL if outcome.gold and outcome.answer != outcome.gold else None
 
 

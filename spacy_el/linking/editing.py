@@ -54,6 +54,8 @@ def add_entity(linker: Linker, entity: Entity) -> None:
         same_as=tuple(one for one in dict.fromkeys(others) if one != key),
         custom_ids=(entity.key,) if is_stored and catalog.kb.resolve(entity.key) != row else (),
     )
+    if earlier := catalog.edits.added.get(row):
+        entity = _beside(entity, earlier.entity)
     names = [text for text in (name, *entity.aliases) if fold(text)]
     texts = [text[:_MAX_TEXT_LENGTH] for text in (entity.description, *entity.examples) if text.strip()]
     space, tokenizer = linker.topic_space, linker.network.tokenizer
@@ -89,6 +91,17 @@ def _means(catalog: Catalog, entity: Entity, row: int) -> bool:
         return True
     # A user's "Q1", called "First quarter", is not Wikidata's universe.
     return not entity.name or row in kb.senses(entity.name).rows
+
+
+def _beside(entity: Entity, earlier: Entity) -> Entity:
+    """Several of a user's entries may join one article, and none replaces another's id or names."""
+    if not (others := tuple(key for key in earlier.custom_ids if key not in entity.custom_ids)):
+        return entity
+    return entity._replace(
+        aliases=tuple(dict.fromkeys((*entity.aliases, earlier.name, *earlier.aliases))),
+        same_as=tuple(dict.fromkeys(entity.same_as + others)),
+        custom_ids=others + entity.custom_ids,
+    )
 
 
 def _warn_of_slip(catalog: Catalog, entity: Entity) -> None:

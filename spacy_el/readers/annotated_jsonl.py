@@ -1,6 +1,5 @@
-"""Annotated text in JSONL: our own layout and ZELDA's."""
+"""Annotated text in JSON: our own layout, Prodigy's and spaCy's, ZELDA's, and Label Studio's export."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,50 +9,92 @@ from spacy_el.kb.records import NIL
 from spacy_el.kb.titles import key_of_title
 from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedText, Mention
 from spacy_el.readers.json_records import as_text, in_lower_case, json_records, text_field
-from spacy_el.readers.offsets import checked_mention
+from spacy_el.readers.label_studio import is_task, read_task, refuse_minimal_export
+from spacy_el.readers.offsets import SEVERAL, checked_mention, offset_in
 from spacy_el.readers.problems import Problems
 
+NOT_ACCEPTED = "Records left out that the annotator did not accept"
+
 _LAYOUT = 'A line is like {"text": "Oslo won.", "mentions": [{"start": 0, "end": 4, "entity": "Oslo"}]}.'
-_MENTION_FIELDS = {"start", "end", "entity", "label", "text"}
+_LIST_FIELDS = ("mentions", "spans", "index")
+_ENTITY_FIELDS = ("entity", "kb_id")
+_OTHER_FIELDS = {"start", "end", "label", "text", "token_start", "token_end", "source", "input_hash", "score"}
+
+# A mention, and its text if the source repeats it.
+_Stated = tuple[Mention, str | None]
 
 
 def read_jsonl(path: Path, problems: Problems) -> Iterator[AnnotatedText]:
-    for index, (where, record) in enumerate(json_records(path), 1):
-        text = text_field(record, "text", where)
-        is_zelda = "mentions" not in record and "index" in record
-        if text is None or not (is_zelda or "mentions" in record):
-            raise UserError(f'{where} has no "{"text" if text is None else "mentions"}". {_LAYOUT}')
-        exhaustive = record.get("exhaustive", not is_zelda)
-        if not isinstance(exhaustive, bool):
-            raise UserError(f'{where}: "exhaustive" must be true or false, without quotes.')
-        stated = _zelda_mentions(record, where) if is_zelda else _own_mentions(record, where)
-        mentions = (checked_mention(text, one, written, where, problems) for one, written in stated)
-        name = text_field(record, "id", where) or str(index)
-        yield AnnotatedText(name, text, tuple(sorted(filter(None, mentions))), exhaustive)
+    for number, (where, record) in enumerate(json_records(path), 1):
+        read = read_task if is_task(record) else _read_record
+        if (text := read(record, number, where, problems)) is not None:
+            yield text
 
 
-def _own_mentions(record: dict[str, Any], where: str) -> Iterator[tuple[Mention, str | None]]:
-    items = [] if record["mentions"] is None else record["mentions"]
+def _read_record(record: dict[str, Any], number: int, where: str, problems: Problems) -> AnnotatedText | None:
+    field = next((field for field in _LIST_FIELDS if field in record), None)
+    if field != "mentions" and record.get("answer") in ("reject", "ignore"):
+        problems.add(NOT_ACCEPTED, where, record["answer"])
+        return None
+    # Prodigy may leave "spans" out where there are none.
+    field = field or ("spans" if "_task_hash" in record else None)
+    if (text := text_field(record, "text", where)) is None or field is None:
+        refuse_minimal_export(record, where)
+        raise UserError(f'{where} has no "{"text" if text is None else "mentions"}". {_LAYOUT}')
+    is_choice = field == "spans" and "accept" in record
+    exhaustive = record.get("exhaustive", field != "index" and not is_choice)
+    if not isinstance(exhaustive, bool):
+        raise UserError(f'{where}: "exhaustive" must be true or false, without quotes.')
+    if field == "index":
+        stated = list(_zelda_mentions(record, where))
+    elif is_choice:
+        stated = [_chosen_mention(record, where, problems)]
+    else:
+        stated = [_mention(item, _entity(item, where), where) for item in _items(record, field, where)]
+    mentions = (checked_mention(text, one, written, where, problems) for one, written in stated)
+    name = text_field(record, "id", where) or str(number)
+    return AnnotatedText(name, text, tuple(sorted(filter(None, mentions))), exhaustive)
+
+
+def _items(record: dict[str, Any], field: str, where: str) -> list[dict[str, Any]]:
+    items = [] if record.get(field) is None else record[field]
+    # `Doc.to_json` writes each span group under its key.
+    if field == "spans" and isinstance(items, dict) and len(items) == 1:
+        (items,) = items.values()
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise UserError(f'{where}: "mentions" must be a list of objects. {_LAYOUT}')
-    for item in map(in_lower_case, items):
-        if "entity" in item:
-            entity = text_field(item, "entity", where)
-        elif others := sorted(set(item) - _MENTION_FIELDS):
-            # Read as "unknown", a misnamed field would lose every link in silence.
-            raise UserError(f'{where}: a mention has "{others[0]}" but no "entity". {_LAYOUT}')
-        else:
-            entity = ""
-        mention = Mention(
-            _offset(item.get("start"), where),
-            _offset(item.get("end"), where),
-            NIL if entity is None else entity.strip(),
-            text_field(item, "label", where) or DEFAULT_LABEL,
-        )
-        yield mention, text_field(item, "text", where)
+        raise UserError(f'{where}: "{field}" must be a list of objects. {_LAYOUT}')
+    return [in_lower_case(item) for item in items]
 
 
-def _zelda_mentions(record: dict[str, Any], where: str) -> Iterator[tuple[Mention, None]]:
+def _mention(item: dict[str, Any], entity: str, where: str) -> _Stated:
+    label = text_field(item, "label", where) or DEFAULT_LABEL
+    mention = Mention(offset_in(item, "start", where), offset_in(item, "end", where), entity, label)
+    return mention, text_field(item, "text", where)
+
+
+def _entity(item: dict[str, Any], where: str) -> str:
+    if field := next((field for field in _ENTITY_FIELDS if field in item), None):
+        entity = text_field(item, field, where)
+        return NIL if entity is None else entity.strip()
+    if others := sorted(set(item) - _OTHER_FIELDS):
+        # Read as "unknown", a misnamed field would lose every link in silence.
+        raise UserError(f'{where}: a mention has "{others[0]}" but no "entity". {_LAYOUT}')
+    return ""
+
+
+def _chosen_mention(record: dict[str, Any], where: str, problems: Problems) -> _Stated:
+    """Prodigy's multiple choice: one span, and the accepted ids. Reasons for none begin with "NIL_"."""
+    items, accepted = _items(record, "spans", where), record["accept"]
+    if len(items) != 1 or not isinstance(accepted, list):
+        raise UserError(f'{where}: a record with "accept" must have one span, and a list of ids in "accept".')
+    ids = [as_text(one, "accept", where).strip() for one in accepted]
+    if len(ids) > 1:
+        problems.add(SEVERAL, where, ", ".join(ids))
+    entity = next(iter(ids), "")
+    return _mention(items[0], NIL if entity.startswith(f"{NIL}_") else entity, where)
+
+
+def _zelda_mentions(record: dict[str, Any], where: str) -> Iterator[_Stated]:
     spans, titles = record["index"], record.get("wikipedia_titles")
     if not (
         isinstance(spans, list)
@@ -64,11 +105,4 @@ def _zelda_mentions(record: dict[str, Any], where: str) -> Iterator[tuple[Mentio
         raise UserError(f'{where}: "index" must hold one [start, end] for each of "wikipedia_titles".')
     for (start, end), title in zip(spans, titles, strict=True):
         entity = NIL if title is None else key_of_title(as_text(title, "wikipedia_titles", where))
-        yield Mention(_offset(start, where), _offset(end, where), entity), None
-
-
-def _offset(value: object, where: str) -> int:
-    # Data frames turn 4 into 4.0, and forms into "4".
-    if not isinstance(value, int | str) or not (found := re.fullmatch(r"(-?\d{1,15})(\.0*)?", str(value))):
-        raise UserError(f'{where}: a mention\'s "start" and "end" must be whole numbers. {_LAYOUT}')
-    return int(found[1])
+        yield _mention({"start": start, "end": end}, entity, where)

@@ -1,6 +1,7 @@
 """Streams JSON objects, one a line. A file that holds one JSON array of them is read too."""
 
 import json
+import math
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -11,9 +12,26 @@ from spacy_el.errors import UserError
 from spacy_el.readers.text_files import is_comment, joined, numbered_lines, place
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-# pandas writes NaN for a missing value.
-_DECODER = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None, strict=False)
 _OPENING = re.compile(r'\s*(\{\s*"|\[\s*\{|[\[{]\s*$)')
+
+
+class _Fraction(float):
+    """A number that remembers its spelling: the id 1.10 is not 1.1."""
+
+    written: str
+
+    def __str__(self) -> str:
+        return self.written
+
+
+def _fraction(written: str) -> float | str:
+    number = _Fraction(written)
+    number.written = written
+    return number if math.isfinite(number) else written
+
+
+# pandas writes NaN for a missing value.
+_DECODER = json.JSONDecoder(parse_float=_fraction, parse_constant=lambda _: None, strict=False)
 
 
 def looks_like_json(line: str) -> bool:
@@ -58,7 +76,7 @@ def as_text(value: object, name: str, where: str) -> str:
     """Numbers become text, so that the id 1984 is "1984"."""
     if isinstance(value, str) and value.isascii():
         return value
-    if isinstance(value, bool) or not isinstance(value, str | int):
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise UserError(f'{where}: "{name}" must be text, not {type(value).__name__}. Put it in quotes.')
     # Half an emoji, left by cutting a text short, cannot be stored; its replacement keeps the offsets.
     return _SURROGATE.sub("\ufffd", str(value))

@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 
+from spacy_el.errors import UserError
 from spacy_el.readers.annotated import Mention
 from spacy_el.readers.problems import Problems
 
@@ -13,6 +15,14 @@ SEVERAL = "Mentions of several entities, kept with the first"
 
 # Up to the end of Armenian: scripts that put spaces between words, and no particles on them.
 _TWO_LETTERS = re.compile(r"(?:(?=[^\W\d_])[\x00-\u058f]){2}")
+
+
+def offset_in(item: Mapping[str, object], field: str, where: str) -> int:
+    # Data frames turn 4 into 4.0, and forms into "4".
+    value = item.get(field)
+    if not (found := re.fullmatch(r"(-?\d{1,15})(\.0*)?", str(value))):
+        raise UserError(f'{where}: a mention\'s "start" and "end" must be whole numbers, not {value!r:.40}.')
+    return int(found[1])
 
 
 def checked_mention(

@@ -1,10 +1,12 @@
 """Streams the texts to link from a text file, JSONL or a column of CSV."""
 
 import io
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from spacy_el.errors import UserError
 from spacy_el.readers.csv_tables import column_name, csv_rows, find_header
@@ -20,19 +22,21 @@ from spacy_el.readers.text_files import (
     with_opening,
 )
 
+_logger = logging.getLogger(__name__)
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 
 
 @dataclass(frozen=True)
 class PlainText:
-    """`offset` is where `text` starts in a document that had to be cut."""
+    """`offset` is where `text` starts in a document that had to be cut. `kept` are fields of its record."""
 
     id: str
     text: str
     offset: int = 0
+    kept: Mapping[str, Any] = field(default_factory=dict)
 
 
-def read_plain_texts(path: Path, max_length: int) -> Iterator[PlainText]:
+def read_plain_texts(path: Path, max_length: int, keep: Sequence[str] = ()) -> Iterator[PlainText]:
     """A text file is one document, and a JSON object is one. The first line tells which the input holds."""
     lines = numbered_lines(path, keep_ends=True)
     # Blank lines and comments are text unless JSON follows them. A buffer keeps millions of them small.
@@ -47,45 +51,60 @@ def read_plain_texts(path: Path, max_length: int) -> Iterator[PlainText]:
     # A Markdown page may start with a heading and a block of JSON.
     after_comment = bool(skipped.getvalue().strip())
     if first and looks_like_json(first[0][1]) and (not after_comment or _is_record(path, first[0][1])):
-        yield from _fields(path, chain(first, lines), "text", max_length)
+        yield from _fields(path, chain(first, lines), "text", max_length, keep)
+    elif keep and first:
+        raise UserError(
+            f"{place(path)} is plain text, with no fields to --keep. Give JSONL, or CSV with --column."
+        )
     else:
         pieces = chain([skipped.getvalue()], (line for _, line in chain(first, lines)))
-        yield from _cut(str(path), pieces, max_length)
+        yield from _cut(str(path), pieces, max_length, {})
 
 
-def read_column(path: Path, column: str, max_length: int) -> Iterator[PlainText]:
+def read_column(path: Path, column: str, max_length: int, keep: Sequence[str] = ()) -> Iterator[PlainText]:
     """One column of CSV, or one field of JSONL. The id is the row's "id", or else its number from 1."""
     opening, lines = with_opening(numbered_lines(path, keep_ends=True))
     name = column_name(column)
     if looks_like_json(first_line(opening)):
-        yield from _fields(path, lines, name, max_length)
+        yield from _fields(path, lines, name, max_length, keep)
         return
     if (header := find_header(opening, name, (name, "id"))) is None:
         raise UserError(
             f'{place(path)} has no column "{column}". Name one of its header, '
             f"which seems to be: {first_line(opening).strip()[:300]}"
         )
-    if header.fields.count(name) > 1:
-        raise UserError(f'{place(path, header.line)} has several columns "{column}". Rename the others.')
+    for wanted in (column, *keep):
+        if (count := header.fields.count(column_name(wanted))) > 1:
+            raise UserError(f'{place(path, header.line)} has several columns "{wanted}". Rename the others.')
+        if not count:
+            raise UserError(
+                f'{place(path)} has no column "{wanted}" to keep, but: {", ".join(header.cells)[:300]}'
+            )
     for index, (_, row) in enumerate(csv_rows(path, lines, header), 1):
         cells = dict(zip(header.fields, row, strict=True))
         if any(map(str.strip, row)):
-            yield from _cut(cells.get("id", "").strip() or str(index), [cells[name]], max_length)
+            kept = {wanted: cells[column_name(wanted)] for wanted in keep}
+            yield from _cut(cells.get("id", "").strip() or str(index), [cells[name]], max_length, kept)
 
 
 def _is_record(path: Path, line: str) -> bool:
     return suffix_of(path) in _JSON_SUFFIXES or (suffix_of(path) != ".md" and '"text"' in line.lower())
 
 
-def _fields(path: Path, lines: Lines, name: str, max_length: int) -> Iterator[PlainText]:
+def _fields(path: Path, lines: Lines, name: str, max_length: int, keep: Sequence[str]) -> Iterator[PlainText]:
+    unseen = list(keep)
     for index, (where, record) in enumerate(json_records(path, lines), 1):
         if name not in record:
             raise UserError(f'{where} has no "{name}". A line is like {{"id": "1", "{name}": "Oslo won."}}.')
         text = text_field(record, name, where) or ""
-        yield from _cut(text_field(record, "id", where) or str(index), [text], max_length)
+        kept = {wanted: record.get(wanted.strip().lower()) for wanted in keep}
+        unseen = [wanted for wanted in unseen if wanted.strip().lower() not in record]
+        yield from _cut(text_field(record, "id", where) or str(index), [text], max_length, kept)
+    for wanted in unseen:
+        _logger.warning('No record of %s has the field "%s" to keep.', place(path), wanted)
 
 
-def _cut(name: str, pieces: Iterable[str], max_length: int) -> Iterator[PlainText]:
+def _cut(name: str, pieces: Iterable[str], max_length: int, kept: Mapping[str, Any]) -> Iterator[PlainText]:
     pending: list[str] = []
     offset = length = 0
     for piece in pieces:
@@ -95,10 +114,10 @@ def _cut(name: str, pieces: Iterable[str], max_length: int) -> Iterator[PlainTex
             text, start = "".join(pending), 0
             while len(text) - start > max_length:
                 end = _last_break(text, start, start + max_length)
-                yield PlainText(name, text[start:end], offset + start)
+                yield PlainText(name, text[start:end], offset + start, kept)
                 start = end
             pending, offset, length = [text[start:]], offset + start, len(text) - start
-    yield PlainText(name, "".join(pending), offset)
+    yield PlainText(name, "".join(pending), offset, kept)
 
 
 def _last_break(text: str, start: int, limit: int) -> int:

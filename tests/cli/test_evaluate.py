@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -6,11 +7,13 @@ import pytest
 import spacy
 from spacy.language import Language
 
+from spacy_el.convert.docbins import write_docs
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.records import Alias, Entity
 from spacy_el.pipeline import shim
 from spacy_el.pipeline.corpus import create_corpus
 from spacy_el.pipeline.weights import load_weights
+from tests import world
 from tests.cli.in_process import spacy_el
 from tests.readers.saved_files import saved
 from tests.readers.small_sets import write_conll_route, write_pprforned
@@ -53,7 +56,37 @@ def test_the_scores_are_those_of_spacy_evaluate(
     shared = [key for key in theirs if key.startswith("el_")]
     assert len(shared) == 7 and all(ours[key] == theirs[key] for key in shared)
     assert ours["el_accuracy"] == pytest.approx(1 / 3)
-    assert "Gold not a candidate (2)" in (tmp_path / "errors.html").read_text(encoding="utf-8")
+    assert "Gold not in the knowledge base (2)" in (tmp_path / "errors.html").read_text(encoding="utf-8")
+
+
+def test_jsonl_scores_as_its_docbin_does_under_any_name(
+    tmp_path: Path, trained_path: Path, gold: Path
+) -> None:
+    (tmp_path / "gold.bin").write_bytes(gold.read_bytes())
+    scores = [
+        figures(tmp_path, trained_path, data) for data in (tmp_path / "gold.bin", gold.with_suffix(".jsonl"))
+    ]
+    assert scores[0] == scores[1]
+    result = spacy_el("evaluate", trained_path, gold)
+    assert "By threshold" in result.out and "2 of 3 labels, such as 'Old_Rome', are no entity" in result.err
+
+
+def test_each_threshold_s_scores_are_those_of_that_setting(tmp_path: Path, trained_path: Path) -> None:
+    nlp = spacy.load(trained_path)
+    marked = [
+        *world.marked_texts(1, seed=1),
+        "[Mercury|Mercury_(planet)|LOC] won.",
+        "[Paris|Paris,_Texas|LOC] won.",
+    ]
+    examples = [world.example(nlp, text) for text in marked]
+    write_docs(tmp_path / "gold.spacy", [example.reference for example in examples])
+    rows = figures(tmp_path, trained_path, tmp_path / "gold.spacy")["by_threshold"]
+    assert [row["threshold"] for row in rows[::3]] == [0.1, 0.7, 0.95]
+    linker = nlp.get_pipe("entity_linker_pt")
+    for row in rows[::3]:
+        linker.model.shims[0].options = replace(linker.options, threshold=row["threshold"])
+        scores = nlp.evaluate(examples)
+        assert (row["el_p"], row["el_r"]) == pytest.approx((scores["el_p"], scores["el_r"]))
 
 
 def test_redirects_find_an_entity_under_its_old_title(tmp_path: Path, trained_path: Path, gold: Path) -> None:
@@ -108,7 +141,8 @@ def test_mistakes_get_a_message(tmp_path: Path, trained_path: Path, gold: Path) 
         ((tmp_path / "broken", gold), "cannot be loaded as a pipeline"),
         ((tmp_path, gold), "Give " + str(tmp_path / "model-best")),
         ((tmp_path / "model-best", gold), 'has no "entity_linker_pt" component'),
-        ((trained_path, gold.with_suffix(".jsonl")), "not a whole DocBin"),
+        ((trained_path, saved(tmp_path / "cut.spacy", "x")), "not a whole DocBin"),
+        ((trained_path, saved(tmp_path / "a.csv", "text,entity\nOslo,Oslo\n")), "a.csv is a table"),
         ((trained_path, gold, "--aliases", tmp_path / "absent"), "absent does not exist"),
         ((trained_path, gold, "--report", tmp_path), "is a folder"),
     ):

@@ -2,9 +2,11 @@ import json
 
 import pytest
 import spacy
+import torch
 from spacy.tokens import DocBin
 
 from spacy_el.commands.fine_tuning import RunSize
+from spacy_el.commands.label_checks import Difference, check_labels
 from spacy_el.convert.gold_files import read_gold
 from spacy_el.kb.records import EntityFlag
 from spacy_el.readers.problems import Problems
@@ -33,14 +35,49 @@ def n_links(pipeline, key):
     return kb.link_counts[kb.row(key)]
 
 
-def test_a_few_sentences_teach_an_entity_and_held_out_ones_are_never_counted(trained_path, tmp_path):
+def test_a_few_sentences_teach_an_entity_and_all_of_them_are_learned(trained_path, tmp_path):
     data = write_jsonl(tmp_path / "train.jsonl", TEXTS)
     out = fine_tune(data, "--model", trained_path, "-o", tmp_path / "tuned")
     assert "On 3 links in 3 unseen texts" in out and "too few to judge by" in out
     assert "accuracy on given spans 0.0% 100.0%" in " ".join(out.split())
     assert world.links(spacy.load(tmp_path / "tuned")("Bergen has a forum.")) == [("Bergen", "my:bergen")]
-    assert "3 unseen texts" in fine_tune(data, "--model", tmp_path / "tuned", "-o", tmp_path / "tuned")
-    assert n_links(tmp_path / "tuned", "my:bergen") == 12
+    assert "WORSE" not in out and n_links(tmp_path / "tuned", "my:bergen") == 15
+    assert "unchecked" in fine_tune(data, "--model", tmp_path / "tuned", "-o", tmp_path / "tuned")
+    assert n_links(tmp_path / "tuned", "my:bergen") == 15
+
+
+def test_the_trial_run_leaves_no_trace_in_the_result(trained_path, tmp_path):
+    data = write_jsonl(tmp_path / "train.jsonl", TEXTS[:5])
+    assert "Holding out 1 " in fine_tune(data, "--model", trained_path, "-o", tmp_path / "a")
+    fine_tune(data, "--dev", data, "--model", trained_path, "-o", tmp_path / "b")
+    a, b = (spacy.load(tmp_path / name).get_pipe(NAME).model.shims[0].linker.network for name in "ab")
+    torch.testing.assert_close(a.state_dict(), b.state_dict(), rtol=0, atol=0)
+
+
+def test_a_worse_result_is_called_so_with_its_cause(trained_path, tmp_path):
+    texts = [f"Oslo   has a {one} in norway {n}." for one in WORDS for n in range(8)]
+    train, dev = (
+        write_jsonl(tmp_path / "t.jsonl", texts, "Q585"),
+        write_jsonl(tmp_path / "d.jsonl", ["Oslo   has a fjord."], "Oslo"),
+    )
+    out = fine_tune(train, "--dev", dev, "--model", trained_path, "-o", tmp_path / "tuned")
+    assert "WORSE than its start. The likely cause is in the training texts" in out and "Try it" not in out
+    assert "labelled with an id that it lacks, such as 'Oslo' ('Q585', not 'Oslo')" in out
+
+
+@pytest.mark.parametrize(
+    ("marked", "difference"),
+    [
+        ("The fjord harbour of [Oslo|Oslo|LOC] in norway.", None),
+        ("The fjord harbour of Oslo in [norway|NIL|LOC].", Difference.UNLABELLED),
+        ("The fjord harbour [of Oslo|Oslo|LOC] in norway.", Difference.OTHER_SPAN),
+        ("The fjord harbour of [Oslo|Rome|LOC] in norway.", Difference.OTHER_ENTITY),
+    ],
+)
+def test_labels_that_would_do_harm_are_told_apart(trained_nlp, marked, difference):
+    catalog = trained_nlp.get_pipe(NAME).model.shims[0].linker.catalog
+    findings = check_labels(trained_nlp, catalog, [world.example(trained_nlp, marked).reference] * 3)
+    assert [one.difference for one in findings if one.is_suspicious] == [difference] * bool(difference)
 
 
 def test_training_texts_among_the_development_texts_are_not_scored(trained_path, tmp_path):

@@ -57,7 +57,7 @@ def test_a_column_gives_a_row_for_each_mention(tmp_path: Path, trained_path: Pat
     table = saved(tmp_path / "news.csv", f'id,Body\nn1,"🚀\n{_TEXT}"\nn2,\n=n3,{_TEXT}\n')
     result = spacy_el("link", table, "--model", trained_path, "--column", "Body", "--format", "csv")
     rows = csv.DictReader(result.out.removeprefix("\ufeff").splitlines())
-    assert [(row["id"], row["start"], row["entity"]) for row in rows] == [
+    assert [(row["id"], row["start"], row["entity"]) for row in rows if row["mention"] == "Paris"] == [
         ("n1", "34", "Paris,_Texas"),
         ("'=n3", "32", "Paris,_Texas"),
     ]
@@ -81,3 +81,52 @@ def test_a_terminal_shows_progress(trained_path: Path, monkeypatch) -> None:
     monkeypatch.setattr("tests.cli.in_process.io.StringIO", Terminal)
     result = spacy_el("link", "--model", trained_path, stdin=b'{"text": "a"}\n{"text": "b"}\n')
     assert "Linked 2 texts" in result.err and "Linked" not in result.out
+
+
+def test_a_threshold_decides_what_is_linked(trained_path: Path) -> None:
+    def entity(threshold: float) -> str:
+        options = ("--model", trained_path, "--format", "jsonl", "--threshold", threshold)
+        return json.loads(spacy_el("link", *options, stdin=_TEXT.encode()).out)["mentions"][-1]["entity"]
+
+    assert (entity(0), entity(1)) == ("Paris,_Texas", "NIL")
+    assert spacy_el("link", "--model", trained_path, "--threshold", "nan").failed
+
+
+def test_kept_fields_keep_their_values_and_overwrite_nothing(tmp_path: Path, trained_path: Path) -> None:
+    kept = {"Price": 1.5, "meta": {"tags": [0.25, None]}, "url": "=x", "offset": "-7.50"}
+    records = saved(tmp_path / "a.jsonl", json.dumps({"text": _TEXT, "other": 1, **kept}))
+    options = ("--model", trained_path, *(f"--keep={name}" for name in kept))
+    record = json.loads(spacy_el("link", records, *options, "--format", "jsonl", "--n-process", 2).out)
+    assert list(record.items())[4:] == [*list(kept.items())[:3], ("input_offset", "-7.50")]
+    row = list(csv.DictReader(spacy_el("link", records, *options, "--format", "csv").out.splitlines()))[-1]
+    assert list(row.items())[-4:] == [
+        ("Price", "1.5"),
+        ("meta", '{"tags": [0.25, null]}'),
+        ("input_url", "'=x"),
+        ("offset", "-7.50"),
+    ]
+    assert "# 1  Price=1.5" in spacy_el("link", records, *options).out
+
+
+def test_a_field_that_cannot_be_kept_is_named(tmp_path: Path, trained_path: Path, caplog) -> None:
+    options = ("--model", trained_path, "--keep", "Date")
+    table = saved(tmp_path / "a.csv", "body,date\nOslo,2020\n")
+    assert 'Date="2020"' in spacy_el("link", table, "--column", "body", *options).out
+    assert (
+        'no column "day" to keep'
+        in spacy_el("link", table, "--column", "body", *options, "--keep", "day").err
+    )
+    assert "no fields to --keep" in spacy_el("link", *options, stdin=b"Oslo won.").err
+    assert not spacy_el("link", *options, stdin=b'{"text": "a"}').failed and 'field "Date"' in caplog.text
+
+
+def test_a_user_s_ids_are_printed_for_the_entity_that_they_joined(tmp_path: Path, trained_path: Path) -> None:
+    towns = saved(
+        tmp_path / "l.csv", 'id,name,same_as\nt1,Paris TX,"Paris, Texas|"\nt2,Pinhook,"Paris,_Texas|x"\n'
+    )
+    assert not spacy_el("kb", "build", towns, "--base", trained_path, "-o", tmp_path / "kb").failed
+    assert not spacy_el("entities", "add", trained_path, towns, "-o", tmp_path / "added").failed
+    for options in (("--model", trained_path, "--kb", tmp_path / "kb"), ("--model", tmp_path / "added")):
+        out = spacy_el("link", *options, "--format", "csv", stdin=_TEXT.encode()).out
+        row = list(csv.DictReader(out.splitlines()))[-1]
+        assert row["entity"] == "Paris,_Texas" and row["custom_ids"].endswith("t1|t2")

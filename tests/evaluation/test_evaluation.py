@@ -8,8 +8,10 @@ from spacy_el.convert.gold_docs import make_doc
 from spacy_el.evaluation.metrics import calibration_error, compute_metrics, format_metrics
 from spacy_el.evaluation.outcomes import Evaluated, Outcome
 from spacy_el.evaluation.report import Cause, find_mistakes, render_report
+from spacy_el.pipeline.extensions import register_extensions
 from spacy_el.readers.annotated import AnnotatedText, Mention
 
+register_extensions()
 _NLP = spacy.blank("xx")
 _MARKUP = "<script>&amp;"
 
@@ -62,6 +64,13 @@ def test_figures_worked_out_on_paper(documents: list[Evaluated]) -> None:
     assert "macro accuracy 66.67" in " ".join(format_metrics(metrics).split())
 
 
+def test_a_higher_threshold_drops_the_less_probable_links(documents: list[Evaluated]) -> None:
+    rows = {row["threshold"]: row for row in compute_metrics(documents, str)["by_threshold"]}
+    # Right at 0.95 and 0.35, wrong at 0.75 and 0.55, of four mentions with an entity.
+    expected = {0.3: (2 / 4, 2 / 4), 0.5: (1 / 3, 1 / 4), 0.7: (1 / 2, 1 / 4), 0.95: (1, 1 / 4)}
+    assert {key: (rows[key]["given_p"], rows[key]["given_r"]) for key in expected} == expected
+
+
 def test_gaps_cancel_within_a_bin_only() -> None:
     assert calibration_error([(0.5, True), (0.5, False)]) == 0
     assert calibration_error([(0.49, True), (0.51, False)]) == pytest.approx(0.51)
@@ -75,9 +84,21 @@ def test_mistakes_are_grouped_by_cause(documents: list[Evaluated]) -> None:
         (0, Cause.NIL),
         (2, Cause.SPAN_MISSED),
         (2, Cause.WRONG_CANDIDATE),
-        (4, Cause.NOT_A_CANDIDATE),
+        (4, Cause.UNKNOWN_ENTITY),
         (6, Cause.NIL),
         (0, Cause.SPAN_SPURIOUS),
+    ]
+
+
+def test_a_link_that_is_wrong_only_end_to_end_is_reported() -> None:
+    outcomes = [Outcome(start, start + 1, "A", "A", 0.9, (("A", 0.9),), frequency=1) for start in (0, 2, 4)]
+    outcomes.append(Outcome(6, 7, "B", "A", 0.9, (("A", 0.9),), frequency=1))
+    detected = [Mention(0, 1, "X"), Mention(2, 3, "NIL"), Mention(4, 5, "A"), Mention(6, 7, "A")]
+    mistakes = find_mistakes(evaluated("a b c d", outcomes, detected))
+    assert [(one.start, one.cause) for one in mistakes] == [
+        (0, Cause.WRONG_LINK),
+        (2, Cause.WRONG_LINK),
+        (6, Cause.NOT_A_CANDIDATE),
     ]
 
 

@@ -1,0 +1,82 @@
+"""Compares training labels with what the linker does already, to find the mistakes that would harm it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.convert.gold_docs import gold_mentions
+from spacy_el.kb.records import NIL, NO_ENTITY
+from spacy_el.pipeline.scorer import judged_predictions
+
+MAX_TEXTS = 200
+# Corrections differ from the linker by design. A difference is suspicious when it is the rule.
+_MIN_SUSPICIOUS_SHARE, _MIN_SUSPICIOUS_COUNT = 1 / 3, 3
+
+
+class Difference(Enum):
+    """Each value says what happened to a name that the linker links, and what to do about it."""
+
+    NEW_ID = (
+        "are labelled with an id that it lacks",
+        "If these are the same entities, the new ones will take their place. Label them with ids that "
+        "`spacy-el kb show` finds, or join your ids to the known ones with `same_as`.",
+    )
+    UNLABELLED = (
+        "have no label",
+        "It learns that these are no names. If you labelled only some names, "
+        'give the records "exhaustive": false.',
+    )
+    OTHER_SPAN = ("are labelled with other boundaries", "Check the offsets: they count characters, from 0.")
+    OTHER_ENTITY = ("are labelled with another entity, or NIL", "Check that each id is on its own name.")
+
+
+@dataclass(frozen=True)
+class Finding:
+    difference: Difference
+    count: int
+    n_links: int
+    example: str
+
+    @property
+    def is_suspicious(self) -> bool:
+        return self.count >= max(_MIN_SUSPICIOUS_SHARE * self.n_links, _MIN_SUSPICIOUS_COUNT)
+
+    def __str__(self) -> str:
+        what, remedy = self.difference.value
+        share = f"{self.count:,} of {self.n_links:,}"
+        return f"{share} names that the linker links {what}, such as {self.example}. {remedy}"
+
+
+def check_labels(nlp: Language, catalog: Catalog, references: Sequence[Doc]) -> list[Finding]:
+    """The ways in which an even sample of the labels differs from the links of `nlp`, the commonest first."""
+    sample = references[:: len(references) // MAX_TEXTS + 1]
+    counts: Counter[Difference | None] = Counter()
+    examples: dict[Difference | None, str] = {}
+    for doc, reference in zip(nlp.pipe(one.text for one in sample), sample, strict=True):
+        for difference, example in _differences(doc, reference, catalog):
+            counts[difference] += 1
+            examples.setdefault(difference, example)
+    return [Finding(kind, n, counts.total(), examples[kind]) for kind, n in counts.most_common() if kind]
+
+
+def _differences(doc: Doc, reference: Doc, catalog: Catalog) -> Iterator[tuple[Difference | None, str]]:
+    """One for each link, with None where the label agrees."""
+    text, labels = reference.text, {(one.start, one.end): one.entity for one in gold_mentions(reference)}
+    for (start, end), key in judged_predictions(doc, reference).items():
+        if key == NIL:
+            continue
+        name, label = repr(text[start:end][:60]), labels.get((start, end))
+        if label is None:
+            tokens = reference.char_span(start, end, alignment_mode="expand") or ()
+            overlaps = any(token.ent_type for token in tokens)
+            yield Difference.OTHER_SPAN if overlaps else Difference.UNLABELLED, name
+        elif not label or catalog.canonical(label) == key:
+            yield None, name
+        else:
+            is_new = label != NIL and catalog.row(label) == NO_ENTITY
+            yield Difference.NEW_ID if is_new else Difference.OTHER_ENTITY, f"{name} ({label!r}, not {key!r})"
