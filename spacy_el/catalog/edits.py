@@ -60,6 +60,8 @@ class Edits:
         self._twins: dict[int, list[int]] = {}
         # From `add_alias`. They are among the aliases in `added` too, and outlast a new `add_entity`.
         self.aliases: dict[int, tuple[str, ...]] = {}
+        # Stored rows that began as added entities, and that no list has.
+        self.by_hand: set[int] = set()
         # (n_rows,) or None for no restriction.
         self.allowed: np.ndarray | None = None
         # Keys, and the other ids of `same_as`.
@@ -181,6 +183,8 @@ class Edits:
                 rows[old_row] = moved.n_rows if (known := kb.row(entity.key)) == NO_ENTITY else known
             if (row := int(rows[old_row])) != NO_ENTITY:
                 moved.add(replace(entity, row=row))
+                if row < len(kb) and (old_row >= self.n_stored or old_row in self.by_hand):
+                    moved.by_hand.add(row)
                 if old_row in self.aliases:
                     moved.aliases[row] = self.aliases[old_row]
         for old_pair in self.merged.items():
@@ -206,6 +210,7 @@ class Edits:
             "added": [{"row": one.row, **_stated(one.entity)} for one in added],
             "removed": sorted(self.removed),
             "restricted": self.allowed is not None,
+            "by_hand": sorted(self.by_hand),
             "merged": list(self.merged.items()),
             "aliases": sorted(self.aliases.items()),
         }
@@ -231,6 +236,8 @@ class Edits:
         if meta.get("has_names"):
             edits._encoded_names = NameIndex.open(path / NAMES_FOLDER, in_memory=True)
         edits.removed = set(meta["removed"])
+        # Older formats do not say, and no entity may be taken for a departed entry by mistake.
+        edits.by_hand = set(meta.get("by_hand", (row for row in edits.added if row < n_stored)))
         for row, into in meta.get("merged", ()):
             edits.merge(row, into)
         edits.aliases = {row: tuple(names) for row, names in meta.get("aliases", ())}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -108,6 +109,31 @@ def restrict(pipeline: Pipeline, file: Keys, output: Output) -> None:
     with _editing(pipeline, file, output) as linker:
         restrict_linker(linker, keys, file)
     typer.echo(f"{output}: restricted to a list of {len(keys):,}")
+
+
+@app.command()
+def update(
+    pipeline: Pipeline,
+    lists: Annotated[
+        list[Path],
+        typer.Argument(metavar="LIST...", help="The newest version of each of the pipeline's lists."),
+    ],
+    output: Output,
+    columns: ColumnsOption = None,
+) -> None:
+    """Replace the pipeline's lists, and keep what fine-tuning and edits taught about the rest."""
+    from spacy_el.commands.list_updating import update_lists
+    from spacy_el.pipeline.thinc_model import shim_of
+
+    # Windows cannot delete the files that the updated linker still maps.
+    with (
+        TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+        _editing(pipeline, None, output) as linker,
+    ):
+        shim = shim_of(linker.model)
+        updated, changes = update_lists(shim.loaded(), lists, parse_columns(columns), Path(scratch, "kb"))
+        shim.hold(updated)
+    typer.echo("\n  ".join([f"{output}: updated", *changes]))
 
 
 def restrict_linker(linker: "EntityLinkerPT", keys: Sequence[str], file: Path) -> None:

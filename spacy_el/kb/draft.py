@@ -92,6 +92,11 @@ class Draft:
                     changes[row] = texts[index]
             self._set_texts(field, old.with_changes(changes))
 
+    def rename(self, names: dict[int, str]) -> None:
+        self._set_texts(
+            "name", stored_texts(self.parts).get("name", Texts.empty(len(self))).with_changes(names)
+        )
+
     def add_aliases(self, uses: AliasUses) -> None:
         parts, n_rows = self.parts, max(len(self), 1)
         names = add_to_lexicon(parts, "aliases", uses.folded)[uses.names]

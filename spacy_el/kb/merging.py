@@ -42,6 +42,7 @@ def _copy(draft: Draft, other: KnowledgeBase, columns: EntityColumns, rows: np.n
         new = _off_site(new, other, founders, known)
     draft.add_entities(new)
     draft.update_entities(rows[joiners], _with_own_names(columns.take(joiners), other, joiners, known, rows))
+    draft.rename(_newer_names(other, joiners, known, rows))
 
     senses = other.parts["alias_rows"]
     sources = other.parts["alias_sources"].copy()
@@ -99,6 +100,23 @@ def _off_site(
     flags = new.numbers["flags"].copy()
     flags[flags & EntityFlag.PRIVATE.value == 0] |= EntityFlag.OFF_SITE.value
     return EntityColumns(keys, new.numbers | {"flags": flags}, texts)
+
+
+def _newer_names(
+    other: KnowledgeBase, joiners: np.ndarray, known: KnowledgeBase, rows: np.ndarray
+) -> dict[int, str]:
+    """A list's entry renames the user's entity with the same id. An article keeps its title."""
+    names = {}
+    for index in joiners[other.flags[joiners] & EntityFlag.OWN.value > 0].tolist():
+        row, entry = int(rows[index]), other.entity(index)
+        if (
+            entry.name
+            and row < len(known)
+            and known.flags[row] & EntityFlag.PRIVATE
+            and known.key(row) == entry.key
+        ):
+            names[row] = entry.name
+    return names
 
 
 def _with_own_names(

@@ -19,6 +19,7 @@ from spacy_el.linking.linker import Linker
 from spacy_el.model.architecture import Architecture
 from spacy_el.pipeline import FACTORY
 from spacy_el.pipeline.options import Options
+from spacy_el.pipeline.teaching import warn_of_losses
 from spacy_el.pipeline.weights import load_starter, load_weights
 from spacy_el.storage.folders import recover_folder
 from spacy_el.training.finetune.gold import Counted
@@ -29,7 +30,11 @@ _IMPORTED_BY = os.getpid()
 
 
 def with_kb(linker: Linker, kb: Path | str | None) -> Linker:
-    return linker.with_kb(recover_folder(Path(kb))) if kb else linker
+    if not kb:
+        return linker
+    attached = linker.with_kb(recover_folder(Path(kb)))
+    warn_of_losses(linker, attached.catalog.kb, kb)
+    return attached
 
 
 class LinkerShim(PyTorchShim):
