@@ -9,6 +9,7 @@ import numpy as np
 
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.kb.names import fold
+from spacy_el.kb.records import AliasSource
 
 # A short prefix starts too many names to read, so the titles of the most prominent entities are kept apart.
 _MAX_NAMES_READ, _N_PROMINENT = 1_000, 20_000
@@ -26,12 +27,7 @@ class Completer:
         exact = [*edits.senses(folded).tolist(), *kb.senses_of_folded(folded).rows.tolist()]
         added = [row for name, rows in edits.rows_of_alias.items() if name.startswith(folded) for row in rows]
         names = chain.from_iterable(trie.iterkeys(folded) for trie in kb.alias_lexicon.tries)
-        # A name's later senses are often slips of an editor, and would be ranked by their own fame.
-        stored = {
-            row
-            for name in islice(names, _MAX_NAMES_READ)
-            for row in kb.senses_of_folded(name).rows[:1].tolist()
-        }
+        stored = {row for name in islice(names, _MAX_NAMES_READ) for row in self._main_senses(name)}
         titles = islice(self._titles, bisect_left(self._titles, (folded,)), None)
         titled = {row for _, row in takewhile(lambda entry: entry[0].startswith(folded), titles)}
         rows = np.array([*dict.fromkeys([*exact, *added, *sorted(titled), *sorted(stored)])], np.int64)
@@ -42,6 +38,12 @@ class Completer:
         labels = self._labels | {added.entity.label for added in self.catalog.edits.added.values()}
         start = prefix.strip().casefold()
         return heapq.nsmallest(limit, (one for one in labels if one and one.casefold().startswith(start)))
+
+    def _main_senses(self, folded: str) -> list[int]:
+        """Other senses are often slips of an editor, and would be ranked by their own fame."""
+        senses = self.catalog.kb.senses_of_folded(folded)
+        titled = senses.rows[senses.sources & AliasSource.TITLE.value > 0]
+        return senses.rows[:1].tolist() + titled.tolist()
 
     @cached_property
     def _titles(self) -> list[tuple[str, int]]:

@@ -1,5 +1,6 @@
 """/reconcile: the Reconciliation Service API 0.2, as OpenRefine uses it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from fastapi import APIRouter, Request
@@ -20,6 +21,7 @@ router = APIRouter(prefix="/reconcile", tags=["Reconciliation"])
 
 _BATCH_SIZE = 50
 _COST_OF_CANDIDATE = 20
+_MAX_QUALIFIERS = 10
 # From this probability on, OpenRefine takes the best candidate without asking.
 _SURE = 0.9
 
@@ -57,13 +59,20 @@ class _Cell(BaseModel):
     def name(self) -> str:
         return (self.query or "").strip()
 
+    @property
+    def context(self) -> list[str]:
+        values = [v for one in self.properties for v in (one.v if isinstance(one.v, list) else [one.v])]
+        return [v.name or v.id if isinstance(v, _OtherEntity) else str(v) for v in values if v is not None]
+
     def in_context(self) -> TextToLink:
         """The cells of other columns follow the name, as in "Paris, Texas"."""
-        values = [v for one in self.properties for v in (one.v if isinstance(one.v, list) else [one.v])]
-        words = [v.name or v.id if isinstance(v, _OtherEntity) else str(v) for v in values if v is not None]
         if not 0 < len(self.name) <= limits.MAX_NAME_CHARACTERS:
             return TextToLink("", [])
-        return TextToLink(", ".join([self.name, *words]), [(0, len(self.name))])
+        return TextToLink(", ".join([self.name, *self.context]), [(0, len(self.name))])
+
+    def qualified_titles(self) -> Iterator[str]:
+        for value in map(str.strip, self.context[:_MAX_QUALIFIERS]):
+            yield from (f"{self.name}, {value}", f"{self.name} ({value})")
 
     def allows(self, entity: EntityInfo) -> bool:
         """An entity whose type is unknown may be of any."""
@@ -134,6 +143,10 @@ def _candidates(linker: EntityLinkerPT, cell: _Cell, mention: LinkedMention) -> 
         named.key not in scores or named.key == cell.name != named.name
     ):
         scores = {named.key: 1.0}
+    # Two cells that spell out one title are as good as its id.
+    spelt = (linker.get_entity(title, all_aliases=False) for title in cell.qualified_titles())
+    if qualified := next((entity for entity in spelt if entity and cell.allows(entity)), None):
+        scores = dict.fromkeys([qualified.key, *scores], 0.0) | {qualified.key: 1.0}
     for key, _ in linker.search(cell.name, limit):
         scores.setdefault(key, 0.0)
     candidates: list[dict[str, Any]] = []

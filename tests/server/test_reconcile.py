@@ -102,3 +102,13 @@ def test_what_openrefine_sends_in_its_order(server):
 )
 def test_suggestions_complete_a_prefix(server, prefix, key):
     assert server.get("/reconcile/suggest", prefix=prefix).json()["result"][0]["id"] == key
+
+
+@pytest.mark.parametrize(
+    ("name", "qualifier", "key"),
+    [("Paris", "Texas", "Paris,_Texas"), ("Mercury", "element", "Mercury_(element)")],
+)
+def test_two_cells_that_spell_a_title_decide(server, name, qualifier, key):
+    context = [{"pid": "a", "v": "seine louvre french planet orbit sun"}, {"pid": "b", "v": qualifier}]
+    ((best, second, *_),) = results(server, {"query": name, "properties": context})
+    assert (best["id"], best["match"], second["match"]) == (key, True, False)

@@ -1,118 +1,84 @@
-// Everything from a user or a knowledge base enters the page as text nodes, never as markup.
+// The form, and the buttons that act on all texts.
 
-const byId = (id) => document.getElementById(id);
-const isLinked = (mention) => mention.entity !== "NIL" && mention.entity !== "";
-const percent = (score) => (score < 0.001 ? "< 0.1%" : `${(100 * score).toFixed(1)}%`);
-// An answer is dropped if a later request was made in the meantime.
-let lastText = 0;
-let lastDetails = 0;
+import { isLinked, viewEntity } from "./choosing.js";
+import { byId, complain, counted, element, say } from "./dom.js";
+import { link } from "./server.js";
+import { show } from "./texts.js";
+import * as work from "./work.js";
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
+let linking = null;
+
+function setLinking(controller) {
+  linking = controller;
+  if (document.activeElement === byId("cancel")) byId("link").focus();
+  byId("link").ariaDisabled = byId("texts").ariaBusy = controller !== null;
+  byId("cancel").hidden = controller === null;
 }
 
-async function ask(path, options) {
-  const response = await fetch(path, options).catch(() => {
-    throw new Error("The server does not answer. Is it still running?");
-  });
-  if (response.ok) return response.json();
-  const refusal = await response.json().catch(() => ({ detail: `${response.status} ${response.statusText}` }));
-  throw new Error(refusal.detail);
-}
-
-async function linkText(event) {
+async function linkTexts(event) {
   event.preventDefault();
-  const turn = ++lastText;
-  byId("status").textContent = "Linking…";
+  if (linking) return;
+  const written = byId("by-line").checked ? byId("text").value.split("\n") : [byId("text").value];
+  setLinking(new AbortController());
+  say("Linking…");
   try {
-    const result = await ask("link", {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ text: byId("text").value }),
-    });
-    if (turn === lastText) showLinks(result);
+    const records = work.add(await link([...new Set(written.filter((text) => text.trim()))], linking.signal));
+    const mentions = records.flatMap((record) => record.mentions);
+    const found = `Found ${counted(mentions.length, "name")}, ${mentions.filter(isLinked).length} with an entity.`;
+    show(records.some((record) => record.isReviewed) ? `${found} Reviewed texts keep their corrections.` : found);
   } catch (error) {
-    if (turn !== lastText) return;
-    byId("linked").hidden = true;
-    byId("status").textContent = error.message;
+    if (linking.signal.aborted) say("Cancelled.");
+    else complain(error);
   }
+  setLinking(null);
 }
 
-function showLinks({ text, mentions }) {
-  // Offsets count code points, and JavaScript's strings do not.
-  const characters = Array.from(text);
-  const pieces = document.createDocumentFragment();
-  let done = 0;
-  for (const mention of mentions) {
-    pieces.append(characters.slice(done, mention.start).join(""), mentionButton(mention));
-    done = mention.end;
-  }
-  pieces.append(characters.slice(done).join(""));
-  byId("linked").replaceChildren(pieces);
-  byId("linked").hidden = false;
-  byId("status").textContent = mentions.length
-    ? `Names: ${mentions.length}. Linked: ${mentions.filter(isLinked).length}. Open a name to see its candidates.`
-    : "No names were found.";
+function download() {
+  const lines = work.reviewedLines();
+  const href = URL.createObjectURL(new Blob(lines, { type: "application/jsonl" }));
+  element("a", { href, download: "reviewed.jsonl" }).click();
+  say(`reviewed.jsonl holds ${counted(lines.length, "text")}.`);
 }
 
-function mentionButton(mention) {
-  const target = isLinked(mention) ? mention.entity.replaceAll("_", " ") : "no entity";
-  // A real button could not break across lines, and would leave its comma alone on the next.
-  const button = element("span", { role: "button", tabIndex: 0, ariaHasPopup: "dialog" }, mention.text);
-  if (target !== mention.text) button.append(element("small", {}, target));
-  button.classList.toggle("unlinked", !isLinked(mention));
-  let verdict = isLinked(mention) ? `Linked to ${target}` : "Linked to no entity";
-  if (mention.score !== null) verdict += `, with a probability of ${percent(mention.score)}`;
-  verdict += `. Type: ${mention.label}.${mention.candidates.length ? "" : " There are no candidates."}`;
-  button.onclick = () => showDetails(mention.text, verdict, mention.candidates, mention.entity);
-  button.onkeydown = (event) => {
-    if (event.key !== "Enter" && event.key !== " ") return;
-    event.preventDefault();
-    button.click();
-  };
-  return button;
-}
-
-async function showDetails(title, verdict, candidates, chosen) {
-  const turn = ++lastDetails;
-  byId("details-title").textContent = title;
-  byId("verdict").textContent = verdict;
-  byId("candidates").replaceChildren();
-  byId("details").showModal();
+/** OpenRefine sends its users here, and leaves "&", "+" and "#" as they are. So all the rest is the id. */
+function viewedId() {
+  const written = location.href.match(/\?entity=(.+)/)?.[1];
   try {
-    const rows = await Promise.all(
-      candidates.map(async ([key, score]) => {
-        const row = entityRow(await ask(`entities/${encodeURIComponent(key)}`), score);
-        row.classList.toggle("chosen", key === chosen);
-        return row;
-      }),
-    );
-    if (turn === lastDetails) byId("candidates").replaceChildren(...rows);
-  } catch (error) {
-    if (turn === lastDetails) byId("verdict").textContent = error.message;
+    return written && decodeURIComponent(written);
+  } catch {
+    return written;
   }
 }
 
-function entityRow(entity, score) {
-  const name = /^https?:\/\//.test(entity.url ?? "")
-    ? element("a", { className: "name", href: entity.url, target: "_blank", rel: "noreferrer" }, entity.name)
-    : element("span", { className: "name" }, entity.name);
-  return element(
-    "li",
-    {},
-    name,
-    element("span", { className: "score" }, score === null ? "" : percent(score)),
-    element("p", { dir: "auto" }, entity.description),
-    element("small", {}, [entity.key, entity.label, entity.qid].filter(Boolean).join(" · ")),
-  );
-}
-
-byId("form").onsubmit = linkText;
+byId("form").onsubmit = linkTexts;
+byId("form").oninput = () => work.keepDraft({ text: byId("text").value, byLine: byId("by-line").checked });
+// The second press of a double click.
+byId("link").onclick = (event) => event.detail < 2;
 byId("text").onkeydown = (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) byId("form").requestSubmit();
 };
-// OpenRefine sends its users here to view an entity.
-const viewed = decodeURIComponent(location.href.split("?entity=")[1] ?? "");
-if (viewed) showDetails(viewed, "", [[viewed, null]], null);
+byId("cancel").onclick = () => linking?.abort();
+byId("download").onclick = download;
+byId("clear").onclick = () => {
+  work.change(work.all().map((record) => [record.id, null]));
+  show("All texts are removed.");
+  byId("undo").focus();
+};
+byId("undo").onclick = () => {
+  work.undo();
+  show("Undone.");
+  if (!work.canUndo()) byId("text").focus();
+};
+window.onstorage = (event) => {
+  work.load(event.key);
+  show("");
+};
+window.onbeforeunload = (event) => {
+  if (!work.isSaved()) event.preventDefault();
+};
+
+byId("text").value = work.draft().text;
+byId("by-line").checked = work.draft().byLine;
+work.load();
+show("");
+if (viewedId()) viewEntity(viewedId()).catch(complain);
