@@ -26,6 +26,7 @@ benchmark-aida: $(INSTALLED)
 	$(PYTHON) benchmarks/aida.py "$(DATA)"
 
 benchmark-kb: $(INSTALLED)
+	$(PYTHON) benchmarks/kb.py "$(DATA)" --share 1
 	$(PYTHON) benchmarks/kb.py "$(DATA)"
 
 $(INSTALLED): setup.cfg constraints.txt

@@ -1,5 +1,6 @@
 """Finds the entities whose vectors best fit a span, among all that a catalog holds."""
 
+import sys
 from importlib.util import find_spec
 
 import numpy as np
@@ -26,7 +27,7 @@ class EntitySearch:
         self.edited_rows = np.array(sorted(catalog.edits.added), np.int64)
         self.edited = self._vectors(self.edited_rows)
         self.index = None
-        if len(self.stored) >= LEAST_ROWS_FOR_INDEX and network.device.type == "cpu" and find_spec("faiss"):
+        if len(self.stored) >= LEAST_ROWS_FOR_INDEX and network.device.type == "cpu" and _can_use_faiss():
             rows = np.flatnonzero(catalog.edits.usable(np.arange(len(self.stored))))
             self.index = QuantisedIndex(self.stored, rows) if len(rows) >= LEAST_ROWS_FOR_INDEX else None
 
@@ -51,6 +52,11 @@ class EntitySearch:
             batch = batch.to(network.device)
             vectors[start : start + _BLOCK_ROWS] = network.entity_vectors(batch)
         return vectors.to(network.device)
+
+
+def _can_use_faiss() -> bool:
+    # On macOS the wheels of faiss and torch each bring an OpenMP, and the second to load crashes the process.
+    return sys.platform != "darwin" and find_spec("faiss") is not None
 
 
 def _finite(scores: Tensor, rows: Tensor) -> list[list[int]]:

@@ -36,6 +36,8 @@ _N_PASSES, _DROPOUT = 7, 0.2
 # A full-sized run is that of configs/fine_tune.cfg.
 _FULL_BATCH_WORDS, _FULL_RATE, _MOST_STEPS = 2000, 2e-3, 900
 _LEAST_BATCH_WORDS, _LEAST_BATCHES = 100, 8
+# With fewer, a handful of corrections does not outweigh a common sense of their name.
+_MIN_STEPS = 30
 _LEAST_TELLING_LINKS = 100
 # In a small set every text counts, and a second run costs little.
 _MAX_TEXTS_TO_TRAIN_TWICE = 500
@@ -53,7 +55,7 @@ class RunSize:
         """Little data gets small batches, and so a lower rate. Much data gets fewer passes, down to one."""
         batch_words = min(max(sum(lengths) // _LEAST_BATCHES, _LEAST_BATCH_WORDS), _FULL_BATCH_WORDS)
         n_batches = min(math.ceil(sum(lengths) / batch_words), len(lengths))
-        n_steps = max(min(_N_PASSES * n_batches, _MOST_STEPS), n_batches)
+        n_steps = max(min(_N_PASSES * n_batches, _MOST_STEPS), n_batches, _MIN_STEPS)
         return cls(batch_words, n_steps, _FULL_RATE * math.sqrt(batch_words / _FULL_BATCH_WORDS))
 
 

@@ -133,7 +133,7 @@ def test_a_mistake_gets_a_message_and_writes_nothing(trained_path, tmp_path, con
 def test_the_run_is_sized_to_the_data():
     sizes = [RunSize.for_texts([20] * n) for n in (1, 40, 7000, 1_000_000)]
     assert [(size.n_steps, size.batch_words) for size in sizes] == [
-        (7, 100),
+        (30, 100),
         (56, 100),
         (490, 2000),
         (10_000, 2000),
