@@ -61,5 +61,5 @@ def report_unlisted(
     """Such an entity is Wikipedia's, or a typing error."""
     first_uses = {one.entity: text.id for text in reversed(texts) for one in text.mentions}
     for key, name in sorted(first_uses.items()):
-        if key not in (NIL, "") and kb.row(key) == NO_ENTITY:
+        if key not in (NIL, "") and kb.resolve(key) == NO_ENTITY:
             problems.add("Entities kept that are not in the list", f"{source}, document {name!r}", repr(key))

@@ -18,7 +18,7 @@ def warn_of_losses(linker: Linker, kb: KnowledgeBase, path: Path | str) -> None:
         ],
         "edits": list(_lost_edits(old, kb)),
     }
-    if losses := [f"{what} ({len(keys):,}, as of {keys[0]!r})" for what, keys in groups.items() if keys]:
+    if losses := [f"{what} ({len(keys):,}, such as {keys[0]!r})" for what, keys in groups.items() if keys]:
         warnings.warn(
             f"{path} replaces the linker's entities, and drops {' and '.join(losses)}. To keep them with a "
             "newer list, run `spacy-el entities update PIPELINE LIST -o DIR`. To keep them beside other "

@@ -107,7 +107,7 @@ def numbers_in_column(cells: Sequence[tuple[str, str]], field: str, doubts: Doub
         numbers = [float(cell) for _, cell in cells]
         if all(0 <= number < math.inf for number in numbers):
             dotted = [(where, cell) for where, cell in cells if "." in cell]
-            if 0 < len(dotted) < len(cells) and all(_COMMA_DECIMAL.fullmatch(cell) for _, cell in dotted):
+            if dotted and all(_COMMA_DECIMAL.fullmatch(cell) for _, cell in dotted):
                 where, cell = dotted[0]
                 doubts.add(where, field, cell, "is read as a fraction. Remove any separators of thousands.")
             return numbers

@@ -76,8 +76,10 @@ def _text(data: Json, regions: list[Json], where: str) -> str:
         raise UserError(f"{where} has regions in several texts ({', '.join(sorted(tags))}). Give a task one.")
     strings = [name for name, value in data.items() if isinstance(value, str) and name != "id"]
     names = [name for name in (*tags, TEXT_TAG) if name in strings] or strings
-    if not names or (len(names) > 1 and names[0] not in (*tags, TEXT_TAG)):
-        raise UserError(f'{where} has no "text" in its "data", but {", ".join(data)}. Call its text "text".')
+    if not names:
+        raise UserError(f'{where} has no text in its "data". Delete the task, or give it a "text".')
+    if len(names) > 1 and names[0] not in (*tags, TEXT_TAG):
+        raise UserError(f'{where} has no "text" in its "data", but {", ".join(names)}. Call its text "text".')
     return as_text(data[names[0]], names[0], where)
 
 

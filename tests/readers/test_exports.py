@@ -79,6 +79,8 @@ def test_a_column_of_numbers_tells_its_own_convention(
 ) -> None:
     assert column(tmp_path, "popularity", "1,234", "1,234,567", "NA") == [1234, 1234567, 0]
     assert column(tmp_path, "popularity", "1.234", "2,5", "1 000") == [1234, 2.5, 1000]
+    assert column(tmp_path, "popularity", "341.730", "580.000") == [341.73, 580]
+    assert "'341.730' is read as a fraction" in caplog.text
     assert column(tmp_path, "popularity", "7", "1,234") == [0, 0]
     assert """line 3, "popularity": '1,234' may be 1234 or 1.234""" in caplog.text
 
