@@ -4,7 +4,7 @@ INSTALLED := $(VENV)/.installed
 # A folder with wikipedia-sample/, wikipedia-tables/, aida/ and benchmarks/: see docs/benchmarks.md.
 DATA ?= data
 
-.PHONY: demo demo-pretrain test lint benchmark-aida benchmark-kb
+.PHONY: demo demo-pretrain test lint benchmark-aida benchmark-kb benchmark-paper
 
 demo: $(INSTALLED)
 	$(PYTHON) -m spacy_el link examples/news.txt
@@ -28,6 +28,9 @@ benchmark-aida: $(INSTALLED)
 benchmark-kb: $(INSTALLED)
 	$(PYTHON) benchmarks/kb.py "$(DATA)" --share 1
 	$(PYTHON) benchmarks/kb.py "$(DATA)"
+
+benchmark-paper: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(PYTHON) benchmarks/paper.py "$(DATA)" $(OPTIONS)
 
 $(INSTALLED): setup.cfg constraints.txt
 	test -x $(PYTHON) || python3 -m venv $(VENV)

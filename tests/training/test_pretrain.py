@@ -56,6 +56,21 @@ def test_the_paper_configs_hold_the_papers_settings(corpus_path):
     assert narrow.plan.texts_per_batch * narrow.plan.accumulate_gradient == 2048
 
 
+def test_the_cpu_config_differs_from_the_papers_in_its_budget_alone(corpus_path):
+    cpu = read_recipe(CONFIGS / "paper_cpu.cfg", {"paths.corpus": str(corpus_path)})
+    settings, paper = (
+        architecture.to_dict() | learning.to_dict()
+        for architecture, learning in ((cpu.architecture, cpu.learning), (Architecture(), Learning()))
+    )
+    assert {name for name in settings if settings[name] != paper[name]} == {
+        *("encoder", "warm_embeddings", "width", "n_heads", "feed_forward_width", "entity_width", "dropout"),
+        *("max_pieces", "lead_pieces", "n_candidates", "page_candidates", "phrase_candidates"),
+        *("table_optimizer", "table_rate_scale"),
+    }
+    for name in ("page_candidates", "phrase_candidates"):
+        assert settings[name] / settings["n_candidates"] == paper[name] / paper["n_candidates"]
+
+
 def test_the_rate_warms_up_over_a_tenth_and_decays():
     rates = [Plan(max_steps=100, learn_rate=1.0).learn_rate_at(step) for step in range(100)]
     assert rates[:10] == pytest.approx([n / 10 for n in range(1, 11)])

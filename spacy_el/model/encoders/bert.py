@@ -163,7 +163,7 @@ def new_encoder(architecture: Architecture) -> tuple[Encoder, Tokenizer]:
 
 @torch.no_grad()
 def _copy_principal_components(name: str, embeddings: Tensor) -> None:
-    """Overwrite `embeddings`, (n_ids, width), with the published ones, at the scale of a random start."""
+    """Overwrite `embeddings`, (n_ids, width), with the principal components of the published ones."""
     (published,) = published_weights(name, ["embeddings.word_embeddings.weight"]).values()
     n_ids, width = embeddings.shape
     if published.shape[1] < width:
@@ -173,5 +173,4 @@ def _copy_principal_components(name: str, embeddings: Tensor) -> None:
         )
     centred = published[:n_ids] - published[:n_ids].mean(dim=0)
     # The eigenvalues ascend.
-    reduced = centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -width:]
-    embeddings.copy_(reduced * (embeddings.std() / reduced.std()))
+    embeddings.copy_(centred @ torch.linalg.eigh(centred.T @ centred).eigenvectors[:, -width:])

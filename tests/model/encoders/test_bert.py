@@ -143,8 +143,6 @@ def test_warm_embeddings_are_the_published_ones_principal_components(published):
     theirs = reference.embeddings.word_embeddings.weight[: len(ours)]
     left, values, _ = torch.linalg.svd(theirs - theirs.mean(dim=0), full_matrices=False)
     expected = left[:, :8] * values[:8]
-    expected *= ours.norm() / expected.norm()
     torch.testing.assert_close(ours @ ours.T, expected @ expected.T)
-    assert ours.std().item() == pytest.approx(0.02, rel=0.1)
     with pytest.raises(UserError, match="width is 1024, but the embeddings"):
         network_of(path, width=1024, **sizes)
