@@ -1,6 +1,6 @@
 """Loads `spacy-el serve` with 32 clients on loopback, and compares it with `nlp.pipe` on the same sentences.
 
-    OMP_NUM_THREADS=1 python benchmarks/serve_load.py NEWS [--model PIPELINE] [--n-texts 300]
+    OMP_NUM_THREADS=1 python benchmarks/serve_load.py NEWS [--model PIPELINE] [--n-texts 1000]
 
 NEWS is a DocBin, or a file of text. The server and `nlp.pipe` take turns on one thread each, and see each
 sentence once. Memory is read from /proc, so this needs Linux.
@@ -88,7 +88,7 @@ async def ask(port: int, texts: Sequence[str], n_clients: int) -> list[Links]:
             answers[index] = [(m["start"], m["end"], m["entity"], m["score"]) for m in reply["mentions"]]
         writer.close()
 
-    await asyncio.wait_for(asyncio.gather(*(client() for _ in range(n_clients))), 120)
+    await asyncio.wait_for(asyncio.gather(*(client() for _ in range(n_clients))), 600)
     return [answers[index] for index in range(len(texts))]
 
 
@@ -113,7 +113,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("news", type=Path)
     parser.add_argument("--model")
-    parser.add_argument("--n-texts", type=int, default=300, help="in each of five rounds")
+    parser.add_argument("--n-texts", type=int, default=1000, help="in each of five rounds")
     arguments = parser.parse_args()
     sentences = read_sentences(arguments.news, (N_ROUNDS + 1) * arguments.n_texts)
     warm_up, *rounds = (sentences[turn :: N_ROUNDS + 1] for turn in range(N_ROUNDS + 1))

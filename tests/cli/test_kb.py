@@ -133,6 +133,13 @@ def test_what_a_failed_build_kept_is_not_used_for_other_sources(build, entity_li
     assert not build(entity_list).failed and keys(tmp_path / "kb") == ["c:1", "c:2", "c:3"]
 
 
+def test_titles_are_indexed_alike_in_blocks_of_any_size(build, tables, entity_list, tmp_path):
+    build(tables, entity_list)
+    with patch("spacy_el.catalog.wording.BLOCK_ROWS", 2):
+        build(tables, entity_list, output=tmp_path / "other")
+    assert len({Profiles.open(tmp_path / name / "profiles").identity for name in ("kb", "other")}) == 1
+
+
 def test_folders_that_are_not_ours_to_replace(build, entity_list, tmp_path):
     build(entity_list)
     (tmp_path / "kb" / "notes.txt").write_text("mine")

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -21,7 +22,8 @@ TEXTS = ["The fjord of Oslo in norway. " * 60, "The forum of Rome in italy.", "O
 def published(tmp_path_factory):
     """The folder of a three-layer encoder, and Hugging Face's reading of it."""
     path = tiny_encoder(tmp_path_factory.mktemp("published"), n_layers=3)
-    reference = BertModel.from_pretrained(path).requires_grad_(False)
+    # A copy, since the weights may be mapped from the file that is written below.
+    reference = copy.deepcopy(BertModel.from_pretrained(path)).requires_grad_(False)
     torch.manual_seed(0)
     # Fresh layers do next to nothing, and would hide a mistake.
     for parameter in reference.encoder.parameters():
