@@ -29,7 +29,6 @@ def schedule(n_steps, learn_rate, table_rate_scale):
         "training.batcher.size": 2000,
         "training.optimizer.learn_rate.initial_rate": learn_rate,
         "training.optimizer.learn_rate.warmup_steps": n_steps // 10,
-        "training.dropout": 0.0,
         f"{LEARNING}.table_optimizer": "low_memory",
         f"{LEARNING}.table_rate_scale": table_rate_scale,
     }
@@ -37,7 +36,7 @@ def schedule(n_steps, learn_rate, table_rate_scale):
 
 # Chosen on testa.
 ALONE = schedule(330, 1e-3, 20.0)
-GIVEN_SPANS = schedule(220, 5e-4, 20.0)
+GIVEN_SPANS = schedule(220, 4e-4, 8.0)
 # With sampled candidates, as in this model's pretraining.
 END_TO_END = schedule(330, 1e-3, 10.0) | {f"{LEARNING}.full_softmax": False}
 
