@@ -34,7 +34,6 @@ def schedule(n_steps, learn_rate, table_rate_scale):
     }
 
 
-# Chosen on testa.
 ALONE = schedule(330, 1e-3, 20.0)
 GIVEN_SPANS = schedule(220, 4e-4, 8.0)
 # With sampled candidates, as in this model's pretraining.
