@@ -32,7 +32,11 @@ class Difference(Enum):
         'give the records "exhaustive": false.',
     )
     OTHER_SPAN = ("are labelled with other boundaries", "Check the offsets: they count characters, from 0.")
-    OTHER_ENTITY = ("are labelled with another entity, or NIL", "Check that each id is on its own name.")
+    OTHER_ENTITY = (
+        "are labelled with another entity, or NIL",
+        "That is as it should be if you picked these texts for their wrong links. If not, check that each id "
+        "is on its own name.",
+    )
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def _entity(item: dict[str, Any], where: str) -> str:
 
 
 def _chosen_mention(record: dict[str, Any], where: str, problems: Problems) -> _Stated:
-    """Prodigy's multiple choice: one span, and the accepted ids. Reasons for none begin with "NIL_"."""
+    """Prodigy's multiple choice: one span, and the accepted ids. Its label is a guess that nobody checked."""
     items, accepted = _items(record, "spans", where), record["accept"]
     if len(items) != 1 or not isinstance(accepted, list):
         raise UserError(f'{where}: a record with "accept" must have one span, and a list of ids in "accept".')
@@ -91,7 +91,8 @@ def _chosen_mention(record: dict[str, Any], where: str, problems: Problems) -> _
     if len(ids) > 1:
         problems.add(SEVERAL, where, ", ".join(ids))
     entity = next(iter(ids), "")
-    return _mention(items[0], NIL if entity.startswith(f"{NIL}_") else entity, where)
+    # "NIL_otherLink" and "NIL_ambiguous" say that no option fits, and not that there is no entity.
+    return _mention(items[0] | {"label": None}, "" if entity.startswith(f"{NIL}_") else entity, where)
 
 
 def _zelda_mentions(record: dict[str, Any], where: str) -> Iterator[_Stated]:

@@ -73,10 +73,16 @@ def layout_of_row(line: str) -> Columns:
     return _GEONAMES if _GEONAMES_ROW.fullmatch(line) else _ANNIF if _ANNIF_ROW.match(line) else ()
 
 
-def layout_of_names(names: Sequence[str]) -> Columns:
+def query_subjects(names: Sequence[str], given: Columns) -> list[str]:
+    """The variables of a Wikidata query that may hold the entities: each that has a label, or a clear one."""
+    labelled = [] if "id" in names else [name for name in names if name and f"{name}label" in names]
+    chosen = (column.source.lower().removeprefix("?") for column in given if column.field == "id")
+    return next(([name] for name in (*chosen, "item") if name in labelled), labelled)
+
+
+def layout_of_names(names: Sequence[str], given: Columns) -> Columns:
     """The columns of a Wikidata query's result, which calls them `item`, `itemLabel` and so on. Else none."""
-    item = next((name for name in names if name and f"{name}label" in names), None)
-    if item is None or "id" in names:
+    if not (item := next(iter(query_subjects(names, given)), "")):
         return ()
     columns = (
         Column("id", item),

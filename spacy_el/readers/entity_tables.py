@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from spacy_el.errors import UserError
-from spacy_el.readers.column_maps import FIELDS, Column, Columns, field_of, layout_of_names, layout_of_row
+from spacy_el.readers.column_maps import (
+    FIELDS,
+    Column,
+    Columns,
+    field_of,
+    layout_of_names,
+    layout_of_row,
+    query_subjects,
+)
 from spacy_el.readers.csv_tables import Header, column_name, csv_rows, find_header, first_row, split_row
 from spacy_el.readers.json_records import json_records, looks_like_json
 from spacy_el.readers.text_files import Lines, first_line, place
@@ -38,7 +46,7 @@ def _json_rows(path: Path, lines: Lines, given: Columns) -> Iterator[tuple[str, 
     seen: dict[str, None] = {}
     used: set[str] = set()
     for where, record in json_records(path, lines):
-        columns = _completed(given, layout_of_names([*record]), [*record])
+        columns = _completed(given, layout_of_names([*record], given), [*record])
         id_source = next((column.source for column in columns if column.field == "id"), "id")
         if column_name(id_source) not in record and not seen:
             fields = ", ".join([*record][:40])
@@ -49,6 +57,7 @@ def _json_rows(path: Path, lines: Lines, given: Columns) -> Iterator[tuple[str, 
     for column in given:
         if column_name(column.source) not in seen:
             raise _no_such_column(place(path), column.source, [*seen])
+    _report_other_subjects(path, [*seen], given)
     if not given:
         _report_ignored(path, set(seen) - used)
 
@@ -60,6 +69,7 @@ def _table_rows(path: Path, opening: Opening, lines: Lines, given: Columns) -> I
     if not any(column.field == "id" for column in columns):
         raise _no_such_column(place(path), "id", header.cells)
     places = [_index(path, header, names, column) for column in columns]
+    _report_other_subjects(path, names, given)
     if not given and not layout:
         _report_ignored(path, {name for index, name in enumerate(names) if index not in places})
     for number, row in csv_rows(path, lines, header):
@@ -78,10 +88,10 @@ def _find_layout(path: Path, opening: Opening, given: Columns) -> tuple[Header, 
         raise UserError(f"{place(path)} lists no entities. Check the path.")
     if named:
         header = find_header(opening, named[0], named) or first
-        return header, layout_of_names(header.fields)
+        return header, layout_of_names(header.fields, given)
     if own := own_header(opening):
         return own, ()
-    if layout := layout_of_names(first.fields):
+    if layout := layout_of_names(first.fields, given):
         return first, layout
     rows = {
         number: split_row(line, first.delimiter) for number, line in opening if first_line([(number, line)])
@@ -93,7 +103,10 @@ def _find_layout(path: Path, opening: Opening, given: Columns) -> tuple[Header, 
     start = next((number for number, cells in rows.items() if sum(map(bool, cells)) > 1), first.line)
     if start > min(rows):
         _logger.warning("%s is taken for a title, and skipped.", place(path, min(rows)))
-    if not layout and not any(map(str.isdigit, "".join(rows[start]))):
+    # A header may hold digits, as in "ISO3" or "2024", but the column of ids is not called by a number.
+    id_sources = {column.source for column in given if column.field == "id"}
+    ids = [cell for number, cell in enumerate(rows[start], 1) if str(number) in id_sources]
+    if not layout and not "".join(ids).strip().isdecimal():
         message = "%s is read as an entity, as --columns has only numbers. If it is a header, give names."
         _logger.warning(message, place(path, start))
     unnamed = [""] * len(first.cells)
@@ -146,6 +159,12 @@ def _no_such_column(where: str, source: str, cells: Sequence[str]) -> UserError:
         f'{where} has no header with the column "id". Its columns are: {shown}. Say which hold what, with '
         "--columns id=COLUMN,name=COLUMN: by name, or by number if that row is no header."
     )
+
+
+def _report_other_subjects(path: Path, names: Sequence[str], given: Columns) -> None:
+    if len(subjects := query_subjects(names, given)) > 1:
+        message = '%s: the entities are taken from "%s". For others, give --columns id=%s.'
+        _logger.warning(message, place(path), *subjects[:2])
 
 
 def _report_ignored(path: Path, names: set[str]) -> None:

@@ -40,9 +40,14 @@ _PROPERTIES = {
     _OBO + "IAO_0000115": "definition",
     _OBO + "IAO_0100001": "isReplacedBy",
 }
+_KINDS_OF_PROPERTY = (
+    *("Object", "Datatype", "Annotation", "Ontology", "Functional", "InverseFunctional"),
+    *("Transitive", "Symmetric", "Asymmetric", "Reflexive", "Irreflexive"),
+)
 _NOT_CONCEPTS = {
     *(_SKOS + name for name in ("ConceptScheme", "Collection", "OrderedCollection")),
-    *(_OWL + name for name in ("Ontology", "ObjectProperty", "DatatypeProperty", "AnnotationProperty")),
+    _OWL + "Ontology",
+    *(f"{_OWL}{kind}Property" for kind in _KINDS_OF_PROPERTY),
     _RDF + "Property",
     _RDFS + "Datatype",
     _XL + "Label",

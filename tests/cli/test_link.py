@@ -53,14 +53,17 @@ def test_text_given_as_an_argument_gets_advice() -> None:
         assert result.failed and "pipe the text to standard input" in result.err
 
 
-def test_a_column_gives_a_row_for_each_mention(tmp_path: Path, trained_path: Path) -> None:
+def test_a_column_gives_a_row_for_each_mention(
+    tmp_path: Path, trained_path: Path, trained_nlp: Language
+) -> None:
     table = saved(tmp_path / "news.csv", f'id,Body\nn1,"🚀\n{_TEXT}"\nn2,\n=n3,{_TEXT}\n')
     result = spacy_el("link", table, "--model", trained_path, "--column", "Body", "--format", "csv")
     rows = csv.DictReader(result.out.removeprefix("\ufeff").splitlines())
-    assert [(row["id"], row["start"], row["entity"]) for row in rows if row["mention"] == "Paris"] == [
-        ("n1", "34", "Paris,_Texas"),
-        ("'=n3", "32", "Paris,_Texas"),
-    ]
+    found = [(row["id"], int(row["start"]), row["entity"]) for row in rows]
+    # The tiny model may take the capitalised first word for a name too.
+    texts = {"n1": f"🚀\n{_TEXT}", "'=n3": _TEXT}
+    assert found == [(n, ent.start_char, ent.kb_id_) for n in texts for ent in trained_nlp(texts[n]).ents]
+    assert {("n1", 34, "Paris,_Texas"), ("'=n3", 32, "Paris,_Texas")} <= set(found)
     assert result.err == ""
     assert "--column NAME" in spacy_el("link", table, "--model", trained_path).err
 

@@ -99,6 +99,7 @@ _OWL = """@prefix owl: <http://www.w3.org/2002/07/owl#> .
 @prefix obo: <http://purl.obolibrary.org/obo/> . @prefix in: <http://www.geneontology.org/formats/oboInOwl#> .
 obo:x.owl a owl:Ontology ; rdfs:label "Fevers" .
 obo:RO_1 a owl:ObjectProperty ; rdfs:label "treats" .
+obo:RO_2 a owl:TransitiveProperty ; rdfs:label "part of" .
 obo:X_1 a owl:Class ; rdfs:label "Café fever" ; in:hasExactSynonym "Pyrexia" ; in:hasAlternativeId "X:9" ;
   obo:IAO_0000115 "Feeling hot" ; rdfs:comment "Added in May" ; rdfs:subClassOf obo:Y_7 .
 obo:X_2 a owl:Class ; rdfs:label "obsolete Heat" ; owl:deprecated true ; obo:IAO_0100001 obo:X_1 .

@@ -102,15 +102,18 @@ def test_spans_of_prodigy_and_spacy(tmp_path):
     records = [
         {"text": TEXT, "spans": [span | {"kb_id": "Oslo"}], "answer": "accept"},
         doc.to_json(),
-        {"text": TEXT, "spans": [span], "accept": ["Oslo"], "answer": "accept"},
+        {"text": TEXT, "spans": [span | {"rank": 0}], "accept": ["Oslo"], "answer": "accept"},
         {"text": TEXT, "spans": [span], "accept": ["NIL_otherLink"]},
         {"text": TEXT, "spans": [span]},
         {"text": TEXT, "spans": [span | {"entity": "Rome"}], "answer": "reject"},
     ]
     texts, problems = read(tmp_path, records)
     assert [(*text.mentions, text.exhaustive) for text in texts] == [
-        (OSLO._replace(entity=key), exhaustive)
-        for key, exhaustive in (("Oslo", True), ("Oslo", True), ("Oslo", False), ("NIL", False), ("", True))
+        (OSLO, True),
+        (OSLO, True),
+        (OSLO._replace(label="ENT"), False),
+        (OSLO._replace(entity="", label="ENT"), False),
+        (OSLO._replace(entity=""), True),
     ]
     assert "did not accept: 1" in problems
 

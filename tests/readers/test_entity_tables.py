@@ -63,6 +63,25 @@ def test_a_wikidata_query(tmp_path: Path, text: str, columns: str | None, caplog
     assert not caplog.text
 
 
+@pytest.mark.parametrize("is_json", [False, True])
+@pytest.mark.parametrize(
+    ("town", "columns", "expected", "is_doubted"),
+    [
+        ("item", None, ("Q7", "Quenlor"), False),
+        ("item", "id=land", ("Q70", "Zorblat"), False),
+        ("town", "id=town", ("Q7", "Quenlor"), False),
+        ("town", None, ("Q70", "Zorblat"), True),
+    ],
+)
+def test_a_query_of_two_kinds_of_entity(
+    tmp_path: Path, town, columns, expected, is_doubted, is_json, caplog
+) -> None:
+    row = {"land": f"{_ITEM}0", "landLabel": "Zorblat", town: _ITEM, f"{town}Label": "Quenlor"}
+    text = json.dumps([row]) if is_json else f"{','.join(row)}\n{','.join(row.values())}\n"
+    assert names(read(tmp_path, text, columns)) == [expected]
+    assert ("For others, give --columns id=town" in caplog.text) == is_doubted
+
+
 def test_a_column_called_id_is_taken_as_written(tmp_path: Path) -> None:
     assert [(one.key, one.qid) for one in read(tmp_path, f"id\n{_ITEM}\nQ1\n")] == [(_ITEM, 7), ("Q1", 0)]
 
@@ -97,8 +116,10 @@ def test_nasdaq_s_last_line_is_no_entity(tmp_path: Path) -> None:
     assert names(read(tmp_path, text, "id=Symbol,name=Security Name")) == [("NA", "Quenlor, Inc.")]
 
 
-def test_a_header_that_is_read_as_an_entity_is_named(tmp_path: Path, caplog) -> None:
-    assert read(tmp_path, _TICKERS, "id=1,name=2")[0].key == "Symbol"
+@pytest.mark.parametrize("header", ["Symbol,Security,Sales", "ISO3,Country,2024"])
+def test_a_header_that_is_read_as_an_entity_is_named(tmp_path: Path, header: str, caplog) -> None:
+    assert len(read(tmp_path, "1,Quenlor,5\n", "id=1,name=2")) == 1 and not caplog.text
+    assert len(read(tmp_path, f"{header}\nQLR,Quenlor,5\n", "id=1,name=2")) == 2
     assert "line 1 is read as an entity" in caplog.text
 
 
