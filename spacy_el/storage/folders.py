@@ -129,11 +129,15 @@ def _locked(file: Path, path: Path) -> AbstractContextManager[object]:
         ) from None
 
 
+def _free_name(path: Path) -> Path:
+    while os.path.lexists(path):
+        path = path.with_name(f"{path.name}~")
+    return path
+
+
 def _keep(entry: Path, folder: Path) -> None:
     """Give `entry` a place in `folder`, with a "~" after its name if that is taken."""
-    target = folder / entry.name
-    while os.path.lexists(target):
-        target = target.with_name(f"{target.name}~")
+    target = _free_name(folder / entry.name)
     if entry.is_symlink():
         target.symlink_to(entry.readlink())
     elif entry.is_dir():
@@ -156,12 +160,23 @@ def _beside(path: Path, role: str) -> Path:
 
 def _is_between_renames(path: Path) -> bool:
     # Once the new folder has moved in, the old one may be half deleted, and must never come back.
-    return not path.exists() and _beside(path, "old").exists() and _beside(path, "partial").exists()
+    old, scratch = _beside(path, "old"), _beside(path, "partial")
+    try:
+        in_both = set(os.listdir(old)) & set(os.listdir(scratch))
+        # A folder that lacks these was made by someone else meanwhile, as by a script's `mkdir -p`.
+        return not (path.exists() and in_both <= set(os.listdir(path)))
+    except FileNotFoundError:
+        return False
 
 
 def _settle(path: Path) -> None:
     if _is_between_renames(path):
-        _beside(path, "old").rename(path)
+        old = _beside(path, "old")
+        if path.exists():
+            for entry in sorted(path.iterdir()):
+                entry.rename(_free_name(old / entry.name))
+            path.rmdir()
+        old.rename(path)
     for role in ("old", "partial"):
         shutil.rmtree(_beside(path, role), ignore_errors=True)
 

@@ -132,3 +132,33 @@ def test_a_full_disk_names_the_folder(model):
         save_array(scratch / "table.npy", np.zeros(100_000))
     assert (raised.value.errno, raised.value.filename) == (errno.ENOSPC, str(model))
     assert listing(model) == ["first"]
+
+
+@pytest.mark.parametrize("late", [[], ["log"]])
+def test_a_folder_made_after_a_kill_between_the_renames_does_not_displace_the_old_one(tmp_path, model, late):
+    shutil.copytree(model, tmp_path / ".model.partial")
+    model.rename(tmp_path / ".model.old")
+    model.mkdir()
+    for name in late:
+        (model / name).touch()
+    assert listing(recover_folder(model)) == ["first", *late]
+    assert os.listdir(tmp_path) == ["model"]
+
+
+def test_a_folder_made_between_the_renames_fails_the_write_and_loses_nothing(model):
+    def keep(name):
+        model.mkdir()
+        (model / "log").touch()
+        return False
+
+    with pytest.raises(OSError), replacing_folder(model, keep=keep) as scratch:
+        (scratch / "first").write_text("new")
+    assert listing(model) == ["first", "log"] and (model / "first").read_text() == "first"
+
+
+def test_an_old_folder_that_could_not_be_deleted_never_displaces_the_new_one(tmp_path, model):
+    for role in ("old", "partial"):
+        (tmp_path / f".model.{role}").mkdir()
+        (tmp_path / f".model.{role}" / "first").write_text(role)
+    assert (recover_folder(model) / "first").read_text() == "first"
+    assert listing(tmp_path) == ["model", "model/first"]
