@@ -4,26 +4,38 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StrictInt
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StrictInt, model_validator
 
 from spacy_el import __version__
 from spacy_el.commands.linked_mentions import LinkedMention
 from spacy_el.linking.lookup import EntityInfo, get_entities
 from spacy_el.pipeline.thinc_model import shim_of
 from spacy_el.server import limits
-from spacy_el.server.limits import Unicode
+from spacy_el.server.limits import Items, Unicode, counted_first
 from spacy_el.server.model_queue import MentionsOfTexts, TextToLink, queue_of
 
 router = APIRouter(tags=["JSON"])
 
 _COST_OF_HIT = 100
-_Spans = list[tuple[StrictInt, StrictInt]]
+_Spans = Items[tuple[StrictInt, StrictInt]]
 
 
-class MarkedText(BaseModel):
-    """Spans are [start, end] in code points. Without them, the names are found."""
-
+class _KnownFields(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_one_unknown_field(cls, given: Any) -> Any:
+        """Each would be a fault of its own, and only the first is reported."""
+        if not isinstance(given, dict):
+            return given
+        known = cls.model_fields.keys()
+        unknown = next((name for name in given if name not in known), None)
+        return {name: given[name] for name in (*known, unknown) if name in given}
+
+
+class MarkedText(_KnownFields):
+    """Spans are [start, end] in code points. Without them, the names are found."""
 
     text: Unicode
     spans: _Spans | None = None
@@ -36,14 +48,14 @@ def _as_object(item: Any) -> Any:
 _TextOrObject = Annotated[MarkedText, BeforeValidator(_as_object, json_schema_input_type=str | MarkedText)]
 
 
-class LinkRequest(BaseModel):
+class LinkRequest(_KnownFields):
     """Either `text`, perhaps with `spans`, or `texts`."""
 
-    model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"text": "Oslo is cold."}]})
+    model_config = ConfigDict(json_schema_extra={"examples": [{"text": "Oslo is cold."}]})
 
     text: Unicode | None = None
     spans: _Spans | None = None
-    texts: list[_TextOrObject] | None = None
+    texts: Annotated[Items[_TextOrObject], counted_first(limits.MAX_TEXTS, "texts", "texts")] | None = None
 
 
 class LinkedText(BaseModel):

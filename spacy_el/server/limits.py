@@ -1,9 +1,9 @@
 """How much one request may ask for, and how much may wait."""
 
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from fastapi import HTTPException
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator, Field
 
 MAX_BODY_BYTES = 1_000_000
 MAX_UPLOAD_SECONDS = 60
@@ -28,6 +28,17 @@ def require_at_most(limit: int, count: int, what: str, field: str) -> None:
         )
 
 
+def counted_first(limit: int, what: str, field: str) -> BeforeValidator:
+    """Refuse too many items before any is validated, since no other request is served meanwhile."""
+
+    def count(items: Any) -> Any:
+        if isinstance(items, list | dict):
+            require_at_most(limit, len(items), what, field)
+        return items
+
+    return BeforeValidator(count)
+
+
 def whole_characters(text: str) -> str:
     try:
         text.encode()
@@ -38,3 +49,7 @@ def whole_characters(text: str) -> str:
 
 # JSON can spell strings that are not Unicode, as when JavaScript cuts an emoji in two.
 Unicode = Annotated[str, AfterValidator(whole_characters)]
+
+_Item = TypeVar("_Item")
+# Only the first fault is reported, and a body can hold so many that listing them takes seconds.
+Items = Annotated[list[_Item], Field(fail_fast=True)]

@@ -1,7 +1,7 @@
 """/reconcile: the Reconciliation Service API 0.2, as OpenRefine uses it."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
@@ -14,6 +14,7 @@ from spacy_el.linking.lookup import EntityInfo
 from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.server import limits
 from spacy_el.server.forms import described_form, read_form, refusal
+from spacy_el.server.limits import Items, counted_first
 from spacy_el.server.model_queue import MentionsOfTexts, TextToLink, queue_of
 from spacy_el.server.suggest import ANY_TYPE, described
 
@@ -44,16 +45,16 @@ _Value = str | bool | int | float | _OtherEntity | None
 
 class _Property(BaseModel):
     pid: str
-    v: _Value | list[_Value] = None
+    v: _Value | Items[_Value] = None
 
 
 class _Cell(BaseModel):
     model_config = {"coerce_numbers_to_str": True}
 
     query: str | None = None
-    type: str | list[str] | None = None
+    type: str | Items[str] | None = None
     limit: int = Field(5, ge=0)
-    properties: list[_Property] = []
+    properties: Items[_Property] = []
 
     @property
     def name(self) -> str:
@@ -84,7 +85,9 @@ class _QueriesForm(BaseModel):
     queries: str
 
 
-_CELLS = TypeAdapter(dict[str, _Cell])
+_CELLS: TypeAdapter[dict[str, _Cell]] = TypeAdapter(
+    Annotated[dict[str, _Cell], counted_first(_BATCH_SIZE, "queries", "queries")]
+)
 
 
 @router.get("")
@@ -121,7 +124,6 @@ async def _reconcile(queries: str, request: Request) -> dict[str, Any]:
         cells = _CELLS.validate_json(queries)
     except ValidationError as error:
         raise refusal(error, "queries") from None
-    limits.require_at_most(_BATCH_SIZE, len(cells), "queries", "queries")
     queue = queue_of(request)
 
     def answer(linked: MentionsOfTexts) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The page on which links are corrected, and the one route that only it needs."""
 
 from pathlib import Path
+from typing import Annotated
 
 from fastapi import APIRouter, Request
 from fastapi.responses import FileResponse
@@ -8,7 +9,7 @@ from pydantic import BaseModel
 
 from spacy_el.linking.lookup import EntityInfo
 from spacy_el.server import limits
-from spacy_el.server.limits import Unicode
+from spacy_el.server.limits import Items, Unicode, counted_first
 from spacy_el.server.model_queue import queue_of
 
 router = APIRouter(include_in_schema=False)
@@ -19,7 +20,7 @@ _COST_OF_ENTITY = 5
 
 
 class _Ids(BaseModel):
-    ids: list[Unicode]
+    ids: Annotated[Items[Unicode], counted_first(limits.MAX_SPANS, "ids", "ids")]
 
 
 @router.get("/")
@@ -29,7 +30,8 @@ async def page() -> FileResponse:
 
 @router.post("/page/entities")
 async def entities(body: _Ids, request: Request) -> list[EntityInfo | None]:
-    limits.require_at_most(limits.MAX_SPANS, len(body.ids), "ids", "ids")
+    longest = max(map(len, body.ids), default=0)
+    limits.require_at_most(limits.MAX_NAME_CHARACTERS, longest, "characters in an id", "ids")
     queue = queue_of(request)
     return await queue.run(
         request,

@@ -1,8 +1,10 @@
+import json
 import re
 from urllib.parse import quote
 
 import pytest
 import requests
+from fastapi.exceptions import RequestValidationError
 
 from spacy_el.server import limits
 from tests.server.texts import FRANCE, PRIVATE_KEY, TEXAS, span_of
@@ -126,3 +128,36 @@ def test_only_reconciliation_is_open_to_other_origins(server):
         return reply.headers.get("Access-Control-Allow-Origin")
 
     assert (allowed("/reconcile"), allowed("/reconcile/suggest"), allowed("/health")) == ("*", "*", None)
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/link", {"text": "a", "spans": [0] * 500}),
+        ("/link", {"texts": [{"text": "a", "spans": [0] * 20}] * 20}),
+        ("/link", {"text": "a", **dict.fromkeys(map(str, range(500)))}),
+        ("/link", {"texts": [{"text": "a", **dict.fromkeys(map(str, range(500)))}]}),
+        ("/page/entities", {"ids": [0] * 500}),
+    ],
+)
+def test_validation_stops_at_the_first_fault(server, monkeypatch, path, body):
+    faults = []
+    monkeypatch.setattr(
+        RequestValidationError, "errors", lambda error: faults.extend(error._errors) or faults
+    )
+    assert server.post(path, json=body).status_code == 422
+    assert len(faults) == 1
+
+
+@pytest.mark.parametrize(
+    ("path", "options", "start"),
+    [
+        ("/link", {"json": {"texts": [0] * 1001}}, "texts: 1,001 texts"),
+        ("/page/entities", {"json": {"ids": [0] * 5001}}, "ids: 5,001 ids"),
+        ("/page/entities", {"json": {"ids": ["a" * 1001]}}, "ids: 1,001 characters"),
+        ("/reconcile", {"data": {"queries": json.dumps(dict.fromkeys(range(51), 0))}}, "queries: 51 queries"),
+    ],
+)
+def test_too_much_is_refused_before_it_is_read(server, path, options, start):
+    reply = server.post(path, **options)
+    assert (reply.status_code, reply.json()["detail"][: len(start)]) == (413, start)
