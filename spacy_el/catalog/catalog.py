@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from spacy_el.catalog.edits import Edits
-from spacy_el.catalog.evidence import Evidence, LeftOut, without_evidence
-from spacy_el.catalog.popularity import PopularityScale
+from spacy_el.catalog.popularity import PopularityScale, popularity_scale
 from spacy_el.catalog.profiles import Profiles, Titles, TopicSpace, unit_rows
 from spacy_el.catalog.selection import Entities, stack_entities
-from spacy_el.catalog.views import EVERYTHING, View
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.name_index import NameIndex
 from spacy_el.kb.ids import key_for_new, resolve
-from spacy_el.kb.knowledge_base import KnowledgeBase
+from spacy_el.kb.knowledge_base import KnowledgeBase, Senses
 from spacy_el.kb.records import NO_ENTITY, Entity, EntityFlag
 from spacy_el.model.batch import EntityBatch
 from spacy_el.storage.ragged import Ragged
@@ -24,12 +22,16 @@ from spacy_el.text.pieces import PieceTokenizer
 # A description counts as much as a few links.
 _DESCRIPTION_WEIGHT = 3.0
 _DESCRIPTION_PIECES = 48
-# With this many links an entity is taken to be real, though no table lists it.
-_LINKS_OF_REAL_ENTITY = 5
 
 
 class Catalog:
     """`table_rows`, sorted, says whose each learned row is. None gives row `i` to the entity in row `i`."""
+
+    # Training hides knowledge through a subclass, which changes these and the methods that read statistics.
+    hidden_articles = np.zeros(0, np.int64)
+    searches_titles = True
+    # How many titles of a search are checked for each one that is wanted.
+    spare_titles = 4
 
     def __init__(
         self,
@@ -53,9 +55,8 @@ class Catalog:
         self.table_rows = table_rows
         # The loose index of the knowledge base's own entities.
         self.names = names
-        # The candidates of recent names, which hold while there are no edits.
+        # The candidates of recent names, which hold unless it is restricted.
         self.proposals: dict[Any, Any] = {}
-        self._scales: dict[bool, PopularityScale] = {}
 
     def __len__(self) -> int:
         return self.edits.n_rows
@@ -65,13 +66,20 @@ class Catalog:
         return self.profiles is not None and self.profiles.context_width > 0
 
     @property
-    def is_edited(self) -> bool:
-        return bool(self.edits.added or self.edits.removed) or self.edits.allowed is not None
+    def is_restricted(self) -> bool:
+        """Whether some entities may not be linked."""
+        return bool(self.edits.removed) or self.edits.allowed is not None
 
-    @cached_property
+    @property
     def has_listed_entities(self) -> bool:
         """Whether the knowledge base holds entities from a user's list."""
         return len(self.kb.own_rows) > 0
+
+    @cached_property
+    def n_custom_links(self) -> int:
+        """How many labelled mentions of a user's entities fine-tuning has counted."""
+        rows = self.kb.own_rows
+        return int(self.kb.link_counts[rows[self.is_custom(rows)]].sum())
 
     def row(self, key: str) -> int:
         """The row of an entity, even a removed one, by any id that `resolve` takes. Else NO_ENTITY."""
@@ -128,66 +136,60 @@ class Catalog:
     def is_stored(self, rows: np.ndarray) -> np.ndarray:
         return (rows >= 0) & (rows < len(self.kb))
 
-    def is_own(self, rows: np.ndarray) -> np.ndarray:
-        """Whether each stored entity comes from a user's list alone."""
-        own = EntityFlag.OWN.value | EntityFlag.PRIVATE.value
-        return self.kb.flags[rows] & own == own
+    def is_custom(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each entity comes from a user alone, built from a list or added."""
+        flags, custom = self.kb.flags.take(rows, mode="clip"), EntityFlag.OWN.value | EntityFlag.PRIVATE.value
+        return (rows >= len(self.kb)) | (rows >= 0) & (flags & custom == custom)
 
-    def link_counts(self, rows: np.ndarray, left_out: LeftOut | None = None) -> np.ndarray:
-        counts = self._links(rows, left_out)
-        return counts if left_out is None else counts * ~left_out.view.lacks_counts(rows)
+    def exists(self, rows: np.ndarray) -> np.ndarray:
+        return np.ones(len(rows), bool)
 
-    def popularity(self, rows: np.ndarray, left_out: LeftOut | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def usable(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each entity may be linked."""
+        return self.edits.usable(rows)
+
+    def has_counts(self, rows: np.ndarray) -> np.ndarray:
+        """Whether what was counted about each entity may be read."""
+        return np.ones(len(rows), bool)
+
+    def senses(self, folded: str) -> Senses:
+        return self.kb.senses_of_folded(folded)
+
+    def as_known(self, rows: np.ndarray, counts: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Whether each sense of a name may be proposed, and its count and sources."""
+        return self.usable(rows), counts, sources
+
+    def link_counts(self, rows: np.ndarray) -> np.ndarray:
+        return self._links(rows) * self.has_counts(rows)
+
+    @property
+    def scale(self) -> PopularityScale:
+        return popularity_scale(self.kb, False)
+
+    def popularity(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each entity's popularity, or 0, and whether it is stated and not just estimated from its links."""
-        view = EVERYTHING if left_out is None else left_out.view
         values = self._column(self.kb.popularity, rows)
         if self.edits.added:
             stated = np.array([self._stated(row).popularity for row in rows.tolist()], np.float32)
             values = np.where(stated > 0, stated, values)
-        # Where its counts are hidden, the gap would tell that an entity has some.
-        is_stated = (values > 0) | view.lacks_counts(rows)
-        values = np.where(values > 0, values, self._links(rows, left_out) * self.scale(view).per_link)
-        values *= ~view.lacks_popularity(rows)
-        return values, is_stated & (values > 0)
-
-    def scale(self, view: View) -> PopularityScale:
-        if view.only_linked not in self._scales:
-            self._scales[view.only_linked] = PopularityScale(self.kb, only_linked=view.only_linked)
-        return self._scales[view.only_linked]
-
-    def exists_without(self, rows: np.ndarray, left_out: LeftOut) -> np.ndarray:
-        """Whether the knowledge base would hold each entity, had it never seen what is left out."""
-        view, stored = left_out.view, self.is_stored(rows)
-        exists = self._links(rows, left_out) >= np.where(view.lacks_counts(rows), _LINKS_OF_REAL_ENTITY, 1)
-        if not view.only_linked:
-            exists[stored] |= (self.kb.flags[rows[stored]] & EntityFlag.LISTED.value) != 0
-        return ~stored | (exists & ~view.lacks_entry(rows))
+        return np.where(values > 0, values, self._links(rows) * self.scale.per_link), values > 0
 
     def describe(
-        self,
-        rows: np.ndarray,
-        unknown_titles: Sequence[str] = (),
-        left_out: Sequence[Evidence] = (),
-        view: View = EVERYTHING,
-        space: TopicSpace | None = None,
+        self, rows: np.ndarray, unknown_titles: Sequence[str] = (), space: TopicSpace | None = None
     ) -> Entities:
         """`unknown_titles` are those of the NO_ENTITY rows. With `space`, descriptions add to contexts."""
         added = self.edits.added
         edited = [(i, added[row]) for i, row in enumerate(rows.tolist()) if row in added] if added else []
         titles = descriptions = contexts = added_rows = None
         stored = self.is_stored(rows)
-        counted = stored & ~view.lacks_counts(rows)
+        counted = stored & self.has_counts(rows)
         if self.profiles is not None:
             titles = self._titles(rows, stored, unknown_titles)
             contexts = np.zeros((len(rows), self.profiles.context_width), np.float32)
-            contexts[counted] = without_evidence(
-                self.profiles.context_sums(rows[counted]), rows[counted], left_out
-            )
-            descriptions = self._descriptions(rows, stored & ~view.lacks_description(rows))
+            contexts[counted] = self._context_sums(rows[counted])
+            descriptions = self.descriptions(rows)
             if space is not None and len(descriptions.values):
                 contexts += _DESCRIPTION_WEIGHT * space.vectors(descriptions)
-            if edited:
-                descriptions = self._with_added_descriptions(descriptions, rows)
         if edited and not self.has_contexts:
             added_rows = np.zeros((len(rows), len(edited[0][1].vector)), np.float32)
         target = contexts if added_rows is None else added_rows
@@ -198,8 +200,13 @@ class Catalog:
         units = None if contexts is None else unit_rows(contexts)
         return Entities(rows, learned, titles, descriptions, units, added_rows)
 
-    def entity_batch(self, rows: np.ndarray, left_out: Sequence[Evidence] = ()) -> EntityBatch:
-        return stack_entities([self.describe(rows, left_out=left_out)])
+    def descriptions(self, rows: np.ndarray) -> Ragged:
+        """The first pieces of each entity's label, description and examples."""
+        stored = self._stored_descriptions(rows, self.is_stored(rows))
+        return stored if self.edits.added.keys().isdisjoint(rows.tolist()) else self._with_added(stored, rows)
+
+    def entity_batch(self, rows: np.ndarray) -> EntityBatch:
+        return stack_entities([self.describe(rows)])
 
     def _stated(self, row: int) -> Entity:
         """What `add_entity` was given."""
@@ -211,11 +218,18 @@ class Catalog:
         found[stored] = values[rows[stored]]
         return found
 
-    def _links(self, rows: np.ndarray, left_out: LeftOut | None) -> np.ndarray:
-        counts = self._column(self.kb.link_counts, rows)
-        if left_out is not None:
-            counts -= [left_out.link_counts.get(row, 0) for row in rows.tolist()]
-        return np.maximum(counts, 0)
+    def _links(self, rows: np.ndarray) -> np.ndarray:
+        return self._column(self.kb.link_counts, rows)
+
+    def _context_sums(self, rows: np.ndarray) -> np.ndarray:
+        assert self.profiles is not None
+        return self.profiles.context_sums(rows)
+
+    def _stored_descriptions(self, rows: np.ndarray, shown: np.ndarray) -> Ragged:
+        assert self.profiles is not None
+        found, lengths = self.profiles.descriptions.take(rows[shown]), np.zeros(len(rows), np.int64)
+        lengths[shown] = found.lengths
+        return Ragged.from_lengths(found.values, lengths)
 
     def _learned_rows(self, rows: np.ndarray) -> np.ndarray:
         if self.table_rows is None:
@@ -233,13 +247,7 @@ class Catalog:
         titles = Titles.concatenate([titles, Titles.encode(names, self.tokenizer)])
         return titles.take(np.argsort(np.argsort(~stored, kind="stable")))
 
-    def _descriptions(self, rows: np.ndarray, shown: np.ndarray) -> Ragged:
-        assert self.profiles is not None
-        found, lengths = self.profiles.descriptions.take(rows[shown]), np.zeros(len(rows), np.int64)
-        lengths[shown] = found.lengths
-        return Ragged.from_lengths(found.values, lengths)
-
-    def _with_added_descriptions(self, stored: Ragged, rows: np.ndarray) -> Ragged:
+    def _with_added(self, stored: Ragged, rows: np.ndarray) -> Ragged:
         lists = []
         for index, entity in enumerate(map(self._stated, rows.tolist())):
             words = " ".join([entity.label, entity.description, *entity.examples]).split()[

@@ -139,9 +139,7 @@ def assemble_profiles(
 
 
 def _inlinks_of(profiles: Profiles) -> Inlinks:
-    inlinks = Inlinks(profiles.inlinks, profiles.inlink_counts)
-    n_rows = len(inlinks.counts)
-    return Inlinks.joined([(inlinks, np.arange(n_rows))], n_rows) if profiles.is_version_1 else inlinks
+    return Inlinks(profiles.inlinks, profiles.inlink_counts)
 
 
 def _profiles(

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from spacy_el.errors import UserError
-from spacy_el.gazetteer.name_index import NAMES_FOLDER, NameIndex, index_names
+from spacy_el.gazetteer.name_index import NAMES_FOLDER, ListedEntity, NameIndex, index_names, suits_meaning
 from spacy_el.kb.ids import addresses_in
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import fold
@@ -18,13 +18,10 @@ from spacy_el.storage.store import META_FILE, load_array, read_meta, save_array,
 _KIND, _VERSION = "edits", 3
 _VECTORS_FILE, _ALLOWED_FILE = "vectors.npy", "allowed.npy"
 
-# (key, probability), best first.
-Ranked = tuple[tuple[str, float], ...]
-
 
 @dataclass(frozen=True)
 class AddedEntity:
-    """`vector` is a sum of contexts, or a learned row for a model without context vectors."""
+    """`vector` adds to its contexts, or is its learned row in a model without context vectors."""
 
     entity: Entity
     row: int
@@ -70,7 +67,8 @@ class Edits:
         # Wikidata ids and URLs, as `address_of` spells them.
         self._rows_of_address: dict[str, list[int]] = {}
         self._senses: dict[str, np.ndarray] = {}
-        self._names: NameIndex | None = None
+        # By whether meaning was asked for.
+        self._names: dict[bool, NameIndex | None] = {}
         # The last index with meaning, whose vectors the next one takes over.
         self._encoded_names: NameIndex | None = None
 
@@ -85,7 +83,7 @@ class Edits:
                 if self.row_of_key.get(other) == entity.row:
                     del self.row_of_key[other]
         self._senses.clear()
-        self._names = None
+        self._names = {}
         self.added[entity.row] = entity
         self.row_of_key[entity.key] = entity.row
         for other in entity.entity.same_as:
@@ -118,15 +116,6 @@ class Edits:
         """The rows that were merged into this one."""
         return self._twins.get(row, [])
 
-    def with_twins_summed(self, ranked: Ranked) -> Ranked:
-        """Candidates that answer with one key become one, with the sum of their probabilities."""
-        if not self.merged:
-            return ranked
-        totals: dict[str, float] = {}
-        for key, probability in ranked:
-            totals[key] = min(totals.get(key, 0.0) + probability, 1.0)
-        return tuple(sorted(totals.items(), key=lambda item: -item[1]))
-
     def by_key(self, key: str) -> int:
         return self.row_of_key.get(key, NO_ENTITY)
 
@@ -147,12 +136,18 @@ class Edits:
 
     def name_index(self, network: Network | None = None) -> NameIndex | None:
         """The index of the added names, made when first wanted. With a network, it gains meaning."""
-        if self._names is None or (network is not None and not self._names.has_meaning_for(network)):
-            names = {name: self._by_popularity(rows) for name, rows in self.rows_of_alias.items() if rows}
-            self._names = index_names(names, network, self._encoded_names)
-            if network is not None:
-                self._encoded_names = self._names
-        return self._names
+        with_meaning = network is not None and suits_meaning(len(self.rows_of_alias), network)
+        if with_meaning not in self._names:
+            entities = (
+                ListedEntity(row, one.key, one.entity.popularity, [one.name, *one.entity.aliases])
+                for row, one in self.added.items()
+            )
+            self._names[with_meaning] = index_names(
+                entities, network if with_meaning else None, self._encoded_names
+            )
+            if with_meaning:
+                self._encoded_names = self._names[with_meaning]
+        return self._names[with_meaning]
 
     def _by_popularity(self, rows: list[int]) -> list[int]:
         return sorted(rows, key=lambda row: (-self.added[row].entity.popularity, row))
@@ -226,8 +221,6 @@ class Edits:
         edits = cls(n_stored)
         vectors = load_array(path / _VECTORS_FILE, in_memory=True)
         for stored, vector in zip(meta["added"], vectors, strict=True):
-            if meta["version"] == 1:
-                stored = dict(zip(("key", "row", "name", "aliases"), stored, strict=True))
             row = stored.pop("row")
             fields: dict[str, Any] = {
                 field: tuple(value) if isinstance(value, list) else value for field, value in stored.items()
@@ -236,11 +229,10 @@ class Edits:
         if meta.get("has_names"):
             edits._encoded_names = NameIndex.open(path / NAMES_FOLDER, in_memory=True)
         edits.removed = set(meta["removed"])
-        # Older formats do not say, and no entity may be taken for a departed entry by mistake.
-        edits.by_hand = set(meta.get("by_hand", (row for row in edits.added if row < n_stored)))
-        for row, into in meta.get("merged", ()):
+        edits.by_hand = {row for row in meta["by_hand"] if row < n_stored}
+        for row, into in meta["merged"]:
             edits.merge(row, into)
-        edits.aliases = {row: tuple(names) for row, names in meta.get("aliases", ())}
+        edits.aliases = {row: tuple(names) for row, names in meta["aliases"]}
         allowed = load_array(path / _ALLOWED_FILE, in_memory=True)
         edits.allowed = allowed if meta["restricted"] else None
         return edits

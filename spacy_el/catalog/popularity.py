@@ -1,5 +1,7 @@
 """Popularity on a scale that means the same for views, links and inhabitants."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from spacy_el.kb.knowledge_base import KnowledgeBase
@@ -22,3 +24,14 @@ class PopularityScale:
     def ranks(self, popularity: np.ndarray) -> np.ndarray:
         """About how many entities are more popular."""
         return (len(self._sorted) - self._sorted.searchsorted(popularity, side="right")) * self._step
+
+
+def popularity_scale(kb: KnowledgeBase, only_linked: bool) -> PopularityScale:
+    """Made once for each knowledge base, and kept as long as that is."""
+    scales = _SCALES.setdefault(kb, {})
+    if only_linked not in scales:
+        scales[only_linked] = PopularityScale(kb, only_linked=only_linked)
+    return scales[only_linked]
+
+
+_SCALES: WeakKeyDictionary[KnowledgeBase, dict[bool, PopularityScale]] = WeakKeyDictionary()

@@ -100,9 +100,9 @@ class Profiles(Store):
     version = 2
 
     @property
-    def is_version_1(self) -> bool:
-        """Such profiles have descriptions within their contexts, and in-links in the order of articles."""
-        return "inlink_counts" not in self.parts
+    def n_described_in_contexts(self) -> int:
+        """So many of the first entities have their descriptions within their contexts, and not apart."""
+        return self.meta.get("n_described_in_contexts", 0)
 
     @property
     def n_articles(self) -> int:
@@ -146,13 +146,12 @@ class Profiles(Store):
     @cached_property
     def inlink_counts(self) -> np.ndarray:
         """(n_entities,) how many articles link each entity, in its sample or not."""
-        return self.inlinks.lengths.astype(np.uint32) if self.is_version_1 else self.parts["inlink_counts"]
+        return self.parts["inlink_counts"]
 
     @cached_property
     def contexts(self) -> Contexts:
         parts = self.parts
-        rows = np.arange(len(self.inlinks), dtype=np.int32) if self.is_version_1 else parts["context_rows"]
-        return Contexts(rows, parts["contexts"], parts["context_lengths"])
+        return Contexts(parts["context_rows"], parts["contexts"], parts["context_lengths"])
 
     def context_sums(self, rows: np.ndarray) -> np.ndarray:
         """(n_rows, context_width), with zeros for an entity that has no context."""

@@ -82,9 +82,8 @@ def _descriptions(
     for field in kb.texts.keys() & _DESCRIBING_FIELDS:
         is_wanted |= kb.texts[field].utf8.lengths > 0
     is_wanted &= old.lengths == 0
-    if base is not None and base.is_version_1:
-        # Its descriptions are part of its contexts.
-        is_wanted[: len(base.descriptions)] = False
+    if base is not None:
+        is_wanted[: base.n_described_in_contexts] = False
     wanted = np.flatnonzero(is_wanted)
     parts = map_blocks(partial(_encode_rows, kb, tokenizer), _blocks(wanted, "Reading descriptions"))
     return spliced(old, wanted, Ragged.concatenate([nothing, *parts]))

@@ -16,7 +16,7 @@ from spacy_el.catalog.wording import BLOCK_ROWS, encode_wording
 from spacy_el.commands import kb_sources
 from spacy_el.commands.kb_sources import PROFILES_FOLDER, Source
 from spacy_el.errors import UserError
-from spacy_el.gazetteer.name_index import MOST_NAMES_FOR_MEANING, NAMES_FOLDER, NameIndex, build_name_index
+from spacy_el.gazetteer.name_index import MAX_NAMES_FOR_MEANING, NAMES_FOLDER, NameIndex, build_name_index
 from spacy_el.kb.build import subset_kb
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
@@ -124,7 +124,7 @@ def _build(
     encoded = _encoded_names(sources, output, model.network) if len(kb.own_rows) else None
     if (names := build_name_index(kb, model.network, options.meaning, base=encoded)) is not None:
         names.save(folder / NAMES_FOLDER)
-        if options.meaning is None and "vectors" not in names.parts and len(names) > MOST_NAMES_FOR_MEANING:
+        if options.meaning is None and "vectors" not in names.parts and len(names) > MAX_NAMES_FOR_MEANING:
             report(
                 f"{len(names):,} names are too many to encode by default. "
                 "With --meaning, paraphrases are found too, at about 300 names a second."

@@ -38,6 +38,11 @@ def fold(name: str) -> str:
     return folded or "".join(text.encode("utf-8", "ignore").decode().replace("\0", "").split())
 
 
+def split_words(name: str) -> list[str]:
+    """The words that `fold` keeps, with their case and accents."""
+    return _SEPARATORS.sub(" ", _DROPPED.sub("", _POSSESSIVE.sub("", name))).split()
+
+
 def spelling(title: str) -> str:
     """The same for titles that differ only in case, in accents or in the kind of dash or apostrophe."""
     if title.isascii():

@@ -31,8 +31,8 @@ def attach(network: Network, own: Catalog, path: Path) -> tuple[Network, Catalog
     table_rows, places = _follow_keys(own, len(network.table), kb)
     attached = copy.copy(network)
     attached.table = EntityTable(network.table.weight[torch.from_numpy(places)])
-    profiles = _profiles(kb, path, network, own.profiles)
-    names = stored_name_index(kb) or build_name_index(kb, network, meaning=False)
+    profiles, stored = _profiles(kb, path, network, own.profiles), stored_name_index(kb)
+    names = build_name_index(kb, network, None if stored else False, base=stored)
     return attached, Catalog(kb, profiles, network.tokenizer, table_rows=table_rows, names=names)
 
 

@@ -1,134 +1,84 @@
-"""How often each candidate shares an article with the likely entities of the other names."""
+"""How well each candidate goes with the likely entities of its text's other names."""
 
-import threading
-from dataclasses import dataclass
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
-from spacy_el.catalog.inlinks import article_hashes
-from spacy_el.catalog.profiles import Profiles
+from spacy_el.catalog.cooccurrence import MAX_ANCHORS, mutual_information
 from spacy_el.linking.pairs import Pairs
-from spacy_el.storage.ragged import Ragged
 
-# One bit each in a 64-bit word for every article, so the cost does not grow with their number.
-MAX_ANCHORS = 64
-_LEAST_ANCHOR_PRIOR = 0.1
-# Articles are in order of hash, so a candidate's first ones are a fair sample of them all.
-_SAMPLED_INLINKS = 128
-_SMOOTHING = 0.1
-_scratch = threading.local()
+_MIN_ANCHOR_PRIOR = 0.1
 
 
-@dataclass(frozen=True)
 class Coherence:
-    """Anchors are the likeliest pairs of a passage.
+    """`anchors` are the numbers of each text's likeliest pairs, text by text, and `weights` their priors."""
 
-    anchors, weights: (n_anchors,) pair numbers and their priors
-    relatedness: (n_pairs, n_anchors) positive pointwise mutual information; 0 towards a pair's own name
-    """
+    def __init__(self, pairs: Pairs) -> None:
+        self.pairs, rows = pairs, pairs.entities.rows
+        self._is_counted = ((rows >= 0) & pairs.catalog.has_counts(rows))[pairs.entity]
+        if_short = pairs.inherited + (1 - pairs.sum_by_name(pairs.inherited)) * 0.3 * pairs.prior
+        belief = np.where(pairs.longer_kind[pairs.name] == 1, if_short, pairs.prior) * self._is_counted
+        order = np.lexsort((-belief, pairs.text))
+        order = order[belief[order] >= _MIN_ANCHOR_PRIOR]
+        # An entity that several names suggest is one anchor.
+        anchors = order[np.sort(np.unique(pairs.text_entity[order], return_index=True)[1])]
+        texts = pairs.text[anchors]
+        self.anchors = anchors[np.arange(len(texts)) - texts.searchsorted(texts) < MAX_ANCHORS]
+        self.weights = belief[self.anchors].astype(np.float32)
 
-    anchors: np.ndarray
-    weights: np.ndarray
-    relatedness: np.ndarray
+    @cached_property
+    def contexts(self) -> np.ndarray:
+        """(n_pairs, context_width) the weighted mean context of the anchors of other names and entities."""
+        pairs, contexts = self.pairs, self.pairs.entities.contexts
+        assert contexts is not None
+        means = np.zeros((len(pairs.entity), contexts.shape[1]), np.float32)
+        for block, anchors, weights in self._blocks:
+            means[block] = (
+                weights @ contexts[pairs.entity[anchors]] / (weights.sum(axis=1, keepdims=True) + 1)
+            )
+        return means
 
+    @cached_property
+    def cooccurrence(self) -> list[np.ndarray]:
+        """Each pair's mean and highest weighted mutual information with the anchors."""
+        pairs, catalog, rows = self.pairs, self.pairs.catalog, self.pairs.entities.rows[self.pairs.entity]
+        assert catalog.profiles is not None
+        is_linked = self._is_counted & (rows < len(catalog.kb))
+        is_linked[is_linked] = catalog.profiles.inlink_counts[rows[is_linked]] > 0
+        sums, highest = np.zeros((2, len(rows)), np.float32)
+        for block, anchors, weights in self._blocks:
+            if (columns := is_linked[anchors]).any():
+                places = np.flatnonzero(is_linked[block])
+                distinct, inverse = np.unique(rows[block][places], return_inverse=True)
+                found = mutual_information(
+                    catalog.profiles, distinct, rows[anchors[columns]], catalog.hidden_articles
+                )
+                found = found[inverse] * weights[places][:, columns]
+                sums[block][places], highest[block][places] = found.sum(axis=1), found.max(axis=1)
+        totals = np.bincount(pairs.text[self.anchors], self.weights, len(pairs.texts))[pairs.text]
+        return [pairs.with_fair_share(values) for values in (sums / (totals + 2), highest)]
 
-def measure_coherence(pairs: Pairs) -> Coherence:
-    profiles, rows = pairs.catalog.profiles, pairs.entities.rows
-    assert profiles is not None
-    stored = pairs.catalog.is_stored(rows) & ~pairs.view.lacks_counts(rows)
-    has_longer = pairs.sum_by_name(pairs.inherited)
-    belief = np.where(
-        pairs.longer_kind[pairs.name] == 1,
-        pairs.inherited + (1 - has_longer) * 0.3 * pairs.prior,
-        pairs.prior,
-    )
-    belief = belief * stored[pairs.entity]
-    # An entity that several names suggest is one anchor.
-    order = np.argsort(-belief, kind="stable")
-    order = order[belief[order] >= _LEAST_ANCHOR_PRIOR]
-    anchors = order[np.sort(np.unique(pairs.entity[order], return_index=True)[1])][:MAX_ANCHORS]
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, np.ndarray, np.ndarray]]:
+        """Some pairs, their anchors, and the weight of each for each: 0 across texts and within a name."""
+        pairs, blocks = self.pairs, []
+        for first, stop in self._runs_of_texts():
+            block = slice(*pairs.text.searchsorted([first, stop]))
+            chosen = slice(*pairs.text[self.anchors].searchsorted([first, stop]))
+            anchors = self.anchors[chosen]
+            counts = pairs.text[block, None] == pairs.text[anchors]
+            counts &= pairs.name[block, None] != pairs.name[anchors]
+            counts &= pairs.entity[block, None] != pairs.entity[anchors]
+            blocks.append((block, anchors, counts * self.weights[chosen]))
+        return blocks
 
-    own_articles = pairs.left_out.articles if pairs.left_out else np.zeros(0, np.int64)
-    relatedness = np.zeros((len(rows), len(anchors)), np.float32)
-    relatedness[stored] = mutual_information(
-        profiles, rows[stored], rows[pairs.entity[anchors]], own_articles
-    )
-    relatedness = relatedness[pairs.entity]
-    relatedness *= pairs.name[:, None] != pairs.name[anchors]
-    relatedness *= pairs.entity[:, None] != pairs.entity[anchors]
-    return Coherence(anchors, belief[anchors].astype(np.float32), pairs.with_fair_share(relatedness))
-
-
-def mutual_information(
-    profiles: Profiles, rows: np.ndarray, anchor_rows: np.ndarray, left_out: np.ndarray
-) -> np.ndarray:
-    """(n_rows, n_anchors) the log of how much more often than by chance two share an article, or 0."""
-    bits = _zeroed_words(profiles.n_articles)
-    anchor_articles = [profiles.inlinks[row] for row in anchor_rows.tolist()]
-    sample = profiles.inlinks.take(rows, _SAMPLED_INLINKS)
-    try:
-        for bit, articles in enumerate(anchor_articles):
-            bits[articles] |= np.uint64(1 << bit)
-        bits[left_out] = 0
-        words = bits[sample.values]
-    finally:
-        for articles in anchor_articles:
-            bits[articles] = 0
-    together = _count_bits(Ragged(words, sample.offsets))[:, : len(anchor_rows)].astype(np.float32)
-    expected = _expected(profiles, sample, anchor_articles, profiles.inlink_counts[anchor_rows], left_out)
-    return np.log(np.maximum((together + _SMOOTHING) / (expected + _SMOOTHING), 1))
-
-
-def _expected(
-    profiles: Profiles, sample: Ragged, anchors: list[np.ndarray], counts: np.ndarray, left_out: np.ndarray
-) -> np.ndarray:
-    """(n_lists, n_anchors) how many sampled articles would be in an anchor's sample by chance."""
-    counted = ~np.isin(sample.values, left_out) if len(left_out) else np.ones(len(sample.values), bool)
-    kinds = [(counted, counts.astype(np.float32) / max(profiles.n_articles, 1))]
-    if bounds := profiles.page_bounds:
-        # A text links far more than readers follow from a page, so each kind has its own chances.
-        n_pages = sum(bounds[1::2]) - sum(bounds[::2])
-        is_page = np.searchsorted(bounds, sample.values, "right") % 2 == 1
-        of_pages = np.array(
-            [(np.searchsorted(bounds, a, "right") % 2).sum() / max(len(a), 1) for a in anchors], np.float32
-        )
-        kinds = [
-            (counted & is_page, counts * of_pages / n_pages),
-            (counted & ~is_page, counts * (1 - of_pages) / max(profiles.n_articles - n_pages, 1)),
-        ]
-    owners = sample.owners
-
-    def n_sampled(chosen: np.ndarray) -> np.ndarray:
-        return np.bincount(owners[chosen], minlength=len(sample)).astype(np.float32)
-
-    expected = np.sum([np.outer(n_sampled(chosen), shares) for chosen, shares in kinds], axis=0)
-    # Where an anchor's own list is a sample, it says nothing of the articles beyond its last hash.
-    if cut := [index for index, articles in enumerate(anchors) if len(articles) < counts[index]]:
-        hashes = article_hashes(sample.values)
-        for index in cut:
-            covered = hashes <= article_hashes(anchors[index][-1:]).max(initial=0)
-            expected[:, index] = sum(n_sampled(chosen & covered) * shares[index] for chosen, shares in kinds)
-    return expected
-
-
-def _count_bits(words: Ragged) -> np.ndarray:
-    """(n_lists, 64): how many words of each list have each bit."""
-    counts = np.zeros((len(words), 64), np.uint8)
-    places = np.flatnonzero(words.values)
-    if len(places):
-        owners = words.offsets.searchsorted(places, side="right") - 1
-        firsts = np.flatnonzero(np.diff(owners, prepend=-1))
-        unpacked = np.unpackbits(words.values[places].astype("<u8").view(np.uint8), bitorder="little")
-        # No count exceeds a byte, so eight of them add at once as one word.
-        counts[owners[firsts]] = np.add.reduceat(unpacked.view(np.uint64).reshape(-1, 8), firsts).view(
-            np.uint8
-        )
-    return counts
-
-
-def _zeroed_words(size: int) -> np.ndarray:
-    """Kept between calls, since mapping fresh pages for millions of articles costs more than using them."""
-    words = getattr(_scratch, "words", None)
-    if words is None or len(words) < size:
-        words = _scratch.words = np.zeros(size, np.uint64)
-    return words
+    def _runs_of_texts(self) -> Iterator[tuple[int, int]]:
+        """Short texts share one search of the articles, which has room for MAX_ANCHORS."""
+        first = total = 0
+        for text, n_anchors in enumerate(np.bincount(self.pairs.text[self.anchors]).tolist()):
+            if total + n_anchors > MAX_ANCHORS:
+                yield first, text
+                first, total = text, 0
+            total += n_anchors
+        yield first, len(self.pairs.texts)

@@ -18,13 +18,11 @@ from spacy_el.kb.ids import address_of, key_for_new, page_url, resolve
 from spacy_el.kb.names import fold, title_of
 from spacy_el.kb.records import NIL, NO_ENTITY, Entity
 from spacy_el.linking.linker import Linker
-from spacy_el.storage.ragged import Ragged
 from spacy_el.text.layout import lay_out
 from spacy_el.text.windows import WindowedText, cut_windows
 
 # More of a text than this adds nothing to a mean.
 _MAX_TEXT_LENGTH = 4000
-_TEXT_WEIGHT = 3.0
 
 
 def add_entity(linker: Linker, entity: Entity) -> None:
@@ -58,13 +56,8 @@ def add_entity(linker: Linker, entity: Entity) -> None:
         entity = _beside(entity, earlier.entity)
     names = [text for text in (name, *entity.aliases) if fold(text)]
     texts = [text[:_MAX_TEXT_LENGTH] for text in (entity.description, *entity.examples) if text.strip()]
-    space, tokenizer = linker.topic_space, linker.network.tokenizer
-    if space is not None and catalog.has_contexts:
-        pieces = [tokenizer.encode_text(text) for text in texts or ([] if is_stored else [name])]
-        ids = np.concatenate([np.zeros(0, np.int32), *pieces])
-        vector = _TEXT_WEIGHT * space.vectors(Ragged.from_lengths(ids, [len(part) for part in pieces])).sum(
-            axis=0
-        )
+    if catalog.has_contexts:
+        vector = np.zeros(linker.network.architecture.context_width, np.float32)
     elif is_stored:
         vector = np.zeros(linker.network.architecture.entity_width, np.float32)
     else:
@@ -109,7 +102,7 @@ def _warn_of_slip(catalog: Catalog, entity: Entity) -> None:
     if entity.aliases and not (entity.name or entity.description or entity.examples):
         rows = np.array(rows_one_slip_away(catalog, entity.key), np.int64)
         # A user's ids, such as "c1" and "c2", are alike by design.
-        if len(rows := rows[~catalog.is_own(rows)]):
+        if len(rows := rows[~catalog.is_custom(rows)]):
             warnings.warn(
                 f"{entity.key!r} is added as a new entity, beside {catalog.key(int(rows[0]))!r}. "
                 "To give that one another name, use `add_alias`.",

@@ -10,8 +10,8 @@ import numpy as np
 
 from spacy_el.errors import UserError
 from spacy_el.kb.records import AliasSource
-from spacy_el.linking.coherence import Coherence, measure_coherence
-from spacy_el.linking.glosses import Glosses, among
+from spacy_el.linking.coherence import Coherence
+from spacy_el.linking.glosses import Glosses, among, distinct
 from spacy_el.linking.pairs import Pairs
 from spacy_el.linking.proposing import ACRONYM, SHORT_TITLE, SPELLED_OUT, SURNAME
 from spacy_el.storage.ragged import Ragged
@@ -29,8 +29,9 @@ class Features:
             and pairs.space is not None
         )
         self.pairs = pairs
+        self._columns: dict[str, np.ndarray] = {}
         self.piece_weights = pairs.space.piece_weights
-        self.contexts = pairs.entities.contexts
+        self.contexts = pairs.entities.contexts[pairs.entity]
         titles = pairs.entities.titles.take(pairs.entity)
         self.titles = titles.pieces
         # These have one entry for each piece of each pair's title.
@@ -42,11 +43,12 @@ class Features:
 
     def compute(self, names: Sequence[str]) -> np.ndarray:
         """(n_pairs, n_features)"""
-        return np.stack([FEATURES[name](self) for name in names], axis=1, dtype=np.float32)
+        self._columns |= {name: FEATURES[name](self) for name in names if name not in self._columns}
+        return np.stack([self._columns[name] for name in names], axis=1, dtype=np.float32)
 
     @cached_property
     def coherence(self) -> Coherence:
-        return measure_coherence(self.pairs)
+        return Coherence(self.pairs)
 
     @cached_property
     def name_pieces(self) -> Ragged:
@@ -63,9 +65,15 @@ class Features:
 
     @cached_property
     def in_text(self) -> np.ndarray:
-        present = np.zeros(len(self.piece_weights), bool)
-        present[self.pairs.ids] = True
-        return present[self.titles.values]
+        n_ids, texts = len(self.piece_weights), self.pairs.texts
+        return among(
+            self.pairs.text[self.pair] * n_ids + self.titles.values, texts.owners * n_ids + texts.values
+        )
+
+    @cached_property
+    def topics(self) -> np.ndarray:
+        """(n_pairs, context_width) of each pair's text."""
+        return self.pairs.topics[self.pairs.text]
 
     @cached_property
     def rests(self) -> Ragged:
@@ -104,29 +112,17 @@ def _named_elsewhere(f: Features) -> np.ndarray:
     """How sure the passage's other names are of the same entity."""
     pairs = f.pairs
     sure = pairs.prior * np.minimum(pairs.count, 1)
-    return np.minimum(np.bincount(pairs.entity, sure)[pairs.entity] - sure, 1)
-
-
-def _cooccurrence(f: Features) -> np.ndarray:
-    return f.coherence.relatedness @ f.coherence.weights / (f.coherence.weights.sum() + 2)
-
-
-def _similarity_to_names(f: Features, vectors: np.ndarray) -> np.ndarray:
-    """Of `vectors`, (n_pairs, context_width), to the contexts of the other names' likely entities."""
-    pairs = f.pairs
-    anchors, weights = f.coherence.anchors, f.coherence.weights
-    others = (pairs.name[:, None] != pairs.name[anchors]) & (pairs.entity[:, None] != pairs.entity[anchors])
-    similarities = np.einsum("pw,aw->pa", vectors, f.contexts[pairs.entity[anchors]])
-    return 3 * (similarities * others) @ weights / (others @ weights + 1)
+    return np.minimum(np.bincount(pairs.text_entity, sure)[pairs.text_entity] - sure, 1)
 
 
 def _rest_shared(f: Features) -> np.ndarray:
     """The share of other names with a candidate of the same rest, as in a table of rugby clubs."""
-    rests, n_names = f.rests, len(f.pairs.names)
+    rests, pairs = f.rests, f.pairs
     hashes = np.bincount(rests.owners, (rests.values + 1.0) ** 2 % 1_000_003, len(rests)).astype(np.int64)
-    of_names = np.sort(np.unique(hashes * n_names + f.pairs.name) // n_names)
-    n_sharing = of_names.searchsorted(hashes, side="right") - of_names.searchsorted(hashes)
-    return 4 * (hashes > 0) * (n_sharing - 1) / (n_names + 3)
+    codes, n_names = hashes * len(pairs.texts) + pairs.text, len(pairs.names)
+    of_names = distinct(codes * n_names + pairs.name) // n_names
+    n_sharing = of_names.searchsorted(codes, side="right") - of_names.searchsorted(codes)
+    return 4 * (hashes > 0) * (n_sharing - 1) / (pairs.n_names + 3)
 
 
 def _relative_popularity(f: Features) -> np.ndarray:
@@ -137,7 +133,7 @@ def _relative_popularity(f: Features) -> np.ndarray:
 
 def _popularity_rank(f: Features) -> np.ndarray:
     values = f.pairs.popularity[0]
-    return (7 - np.log10(f.pairs.catalog.scale(f.pairs.view).ranks(values) + 1000)) / 2 * (values > 0)
+    return (7 - np.log10(f.pairs.catalog.scale.ranks(values) + 1000)) / 2 * (values > 0)
 
 
 def _has_reason(reasons: int) -> Callable[[Features], np.ndarray]:
@@ -159,16 +155,16 @@ FEATURES: dict[str, Callable[[Features], np.ndarray]] = {
     "is_listed_alias": lambda f: (f.pairs.reasons & _LISTED) != 0,
     "rest_in_text": lambda f: f.share(f.in_text, ~f.in_name),
     "rest_not_in_text": lambda f: np.log1p(f.title_weight(~f.in_name & ~f.in_text)) / 2,
-    "rest_to_topic": lambda f: 3 * np.einsum("pw,w->p", f.rest_vectors, f.pairs.topic),
-    "rest_to_names": lambda f: _similarity_to_names(f, f.rest_vectors),
+    "rest_to_topic": lambda f: _dots(f.rest_vectors, f.topics),
+    "rest_to_names": lambda f: _dots(f.rest_vectors, f.coherence.contexts),
     "rest_shared": _rest_shared,
     "ends_longer_name": lambda f: f.pairs.longer_kind[f.pairs.name] == 1,
     "inherited": lambda f: f.pairs.inherited,
     "named_elsewhere": _named_elsewhere,
-    "topic_similarity": lambda f: 3 * np.einsum("ew,w->e", f.contexts, f.pairs.topic)[f.pairs.entity],
-    "similarity_to_names": lambda f: _similarity_to_names(f, f.contexts[f.pairs.entity]),
-    "cooccurrence": _cooccurrence,
-    "best_cooccurrence": lambda f: (f.coherence.relatedness * f.coherence.weights).max(axis=1, initial=0) / 2,
+    "topic_similarity": lambda f: _dots(f.contexts, f.topics),
+    "similarity_to_names": lambda f: _dots(f.contexts, f.coherence.contexts),
+    "cooccurrence": lambda f: f.coherence.cooccurrence[0],
+    "best_cooccurrence": lambda f: f.coherence.cooccurrence[1] / 2,
     "alias_count": lambda f: np.log1p(f.pairs.count) / 3,
     "has_popularity": lambda f: f.pairs.popularity[1],
     "relative_popularity": _relative_popularity,
@@ -188,10 +184,10 @@ FEATURES: dict[str, Callable[[Features], np.ndarray]] = {
     "gloss_in_names": lambda f: np.log1p(f.glosses.in_names()) / 2,
     "gloss_beside_name": lambda f: np.log1p(f.glosses.beside_name()) / 2,
     "gloss_shared": lambda f: np.log1p(f.glosses.shared()) / 2,
-    "gloss_to_topic": lambda f: 3 * np.einsum("pw,w->p", f.glosses.vectors, f.pairs.topic),
+    "gloss_to_topic": lambda f: _dots(f.glosses.vectors, f.topics),
     "gloss_to_near_words": lambda f: _dots(f.glosses.vectors, f.glosses.near_topics),
-    "gloss_to_names": lambda f: _similarity_to_names(f, f.glosses.vectors),
-    "similarity_to_near_words": lambda f: _dots(f.contexts[f.pairs.entity], f.glosses.near_topics),
+    "gloss_to_names": lambda f: _dots(f.glosses.vectors, f.coherence.contexts),
+    "similarity_to_near_words": lambda f: _dots(f.contexts, f.glosses.near_topics),
 }
 
 

@@ -11,9 +11,9 @@ from spacy_el.linking.pairs import Pairs
 from spacy_el.storage.ragged import Ragged
 
 # A piece with less inverse document frequency than this says little by being present.
-_COMMON_WEIGHT, _LEAST_WEIGHT = 2.0, 0.1
+_COMMON_WEIGHT, _MIN_WEIGHT = 2.0, 0.1
 _BESIDE_PIECES, _NEAR_PIECES = 4, 16
-_MOST_MENTIONS_OF_NAME = 3
+_MAX_MENTIONS_OF_NAME = 3
 
 
 class Glosses:
@@ -24,13 +24,14 @@ class Glosses:
         self.pairs, self.space = pairs, pairs.space
         self.n_ids, self.n_pairs = len(self.space.piece_weights), len(rests)
         described = pairs.entities.descriptions.take(pairs.entity)
-        codes = _distinct(np.concatenate([self._codes(rests), self._codes(described)]))
+        codes = distinct(np.concatenate([self._codes(rests), self._codes(described)]))
         pair, ids = np.divmod(codes, self.n_ids)
         kept = ~among(pairs.name[pair] * self.n_ids + ids, self._codes(name_pieces))
         self.pair, self.ids = pair[kept], ids[kept]
         self.by_name = pairs.name[self.pair] * self.n_ids + self.ids
-        self.weights = np.maximum(self.space.piece_weights[self.ids] - _COMMON_WEIGHT, _LEAST_WEIGHT)
-        self.name_ids = name_pieces.values
+        self.weights = np.maximum(self.space.piece_weights[self.ids] - _COMMON_WEIGHT, _MIN_WEIGHT)
+        self.by_text = pairs.text[self.pair] * self.n_ids + self.ids
+        self.name_pieces = name_pieces
 
     @cached_property
     def vectors(self) -> np.ndarray:
@@ -48,10 +49,11 @@ class Glosses:
 
     @cached_property
     def in_text(self) -> np.ndarray:
-        return self._weigh(self._holds(self.pairs.ids))
+        return self._weigh(among(self.by_text, self._codes(self.pairs.texts)))
 
     def in_names(self) -> np.ndarray:
-        return self._weigh(self._holds(self.name_ids))
+        texts = self.pairs.text_of_name[self.name_pieces.owners]
+        return self._weigh(among(self.by_text, texts * self.n_ids + self.name_pieces.values))
 
     def beside_name(self) -> np.ndarray:
         """As in "Paris, Texas" and "the boxer Ali"."""
@@ -62,17 +64,13 @@ class Glosses:
         groups, group = np.unique(self.by_name, return_inverse=True)
         # The root gives a minor sense a say, as the towns of one county all are.
         votes = np.minimum(np.bincount(group, self.pairs.prior[self.pair], len(groups)), 1) ** 0.5
-        _, piece = np.unique(groups % self.n_ids, return_inverse=True)
+        names, ids = np.divmod(groups, self.n_ids)
+        _, piece = np.unique(self.pairs.text_of_name[names] * self.n_ids + ids, return_inverse=True)
         others = (np.bincount(piece, votes)[piece] - votes)[group]
-        return self._weigh(others / (others + 1 + len(self.pairs.names) / 10))
+        return self._weigh(others / (others + 1 + self.pairs.n_names[self.pair] / 10))
 
     def _weigh(self, shares: np.ndarray | float) -> np.ndarray:
         return np.bincount(self.pair, self.weights * shares, self.n_pairs)
-
-    def _holds(self, ids: np.ndarray) -> np.ndarray:
-        present = np.zeros(self.n_ids, bool)
-        present[ids] = True
-        return present[self.ids]
 
     def _codes(self, lists: Ragged) -> np.ndarray:
         return lists.owners * self.n_ids + lists.values
@@ -83,15 +81,16 @@ class Glosses:
         places = np.array([(mention.first_piece, mention.last_piece) for mention in pairs.mentions])
         order = np.argsort(pairs.name_of_mention, kind="stable")
         names = pairs.name_of_mention[order]
-        early = np.arange(len(names)) - names.searchsorted(names) < _MOST_MENTIONS_OF_NAME
+        early = np.arange(len(names)) - names.searchsorted(names) < _MAX_MENTIONS_OF_NAME
         places, steps = places[order[early]], np.arange(1, reach + 1)
         around = np.concatenate([places[:, :1] - steps, places[:, 1:] + steps], axis=1)
-        inside = (around >= 0) & (around < len(pairs.ids))
+        texts = pairs.text_of_name[names[early], None]
+        inside = (around >= 0) & (around < pairs.texts.lengths[texts])
         lengths = np.bincount(names[early], inside.sum(axis=1), len(pairs.names)).astype(np.int64)
-        return Ragged.from_lengths(pairs.ids[around[inside]], lengths)
+        return Ragged.from_lengths(pairs.texts.values[(around + pairs.texts.offsets[texts])[inside]], lengths)
 
 
-def _distinct(codes: np.ndarray) -> np.ndarray:
+def distinct(codes: np.ndarray) -> np.ndarray:
     codes = np.sort(codes)
     return codes[np.diff(codes, prepend=-1) != 0]
 

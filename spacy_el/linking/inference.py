@@ -1,39 +1,35 @@
-"""Links documents: encodes their passages in batches of bounded size, finds mentions and ranks candidates."""
+"""The one path from documents to links: encode, detect, normalise, propose, score and decide."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from spacy_el.kb.records import NIL
-from spacy_el.linking.detection import find_mentions
+from spacy_el.linking.deciding import decide
+from spacy_el.linking.detection import detect_mentions
 from spacy_el.linking.linker import Linker
-from spacy_el.linking.near_matches import with_near_matches
-from spacy_el.linking.ranking import rank
-from spacy_el.linking.results import DocumentLinks, Link, Verdict
-from spacy_el.linking.short_names import follow_long_names
-from spacy_el.model.network import Reading
+from spacy_el.linking.lists import stack_lists
+from spacy_el.linking.normalizing import normalize_mentions
+from spacy_el.linking.pairs import Context
+from spacy_el.linking.results import DocumentLinks, Link, LinkSettings
+from spacy_el.model.batch import EncoderOutput
+from spacy_el.model.scoring import Spans, score_candidates
 from spacy_el.readers.annotated import DEFAULT_LABEL
 from spacy_el.text.layout import PieceBatch, lay_out
-from spacy_el.text.mentions import Occurrence
+from spacy_el.text.mentions import Mention
 from spacy_el.text.passages import Document, Passage, split_passages
 from spacy_el.text.windows import WindowedText
 
 BATCH_PIECES = 6144
+# Mentions that are ranked together attend to one another, at a cost that grows with their square.
+_BATCH_MENTIONS, _MAX_CONTEXT_MENTIONS = 256, 512
 
 Encode = Callable[[Sequence[WindowedText], PieceBatch], Tensor]
-
-
-@dataclass(frozen=True)
-class LinkSettings:
-    candidates: str = "aliases"
-    context: str = "lead"
-    threshold: float | None = None
-    # How many candidates a link keeps; None is all.
-    top_k: int | None = None
+_Item = TypeVar("_Item")
 
 
 @torch.no_grad()
@@ -42,41 +38,33 @@ def link_documents(
 ) -> list[DocumentLinks]:
     """`encode` stands in for the network's encoder, as a cache of its outputs does."""
     network = linker.network
-    found: dict[int, tuple[list[Occurrence], list[Verdict]]] = {id(one): ([], []) for one in documents}
+    # A span stays NIL if its document has no pieces at all.
+    found = {
+        id(one): DocumentLinks([Link(*span, DEFAULT_LABEL, NIL, 1.0, (), 1.0, NIL) for span in one.spans], [])
+        for one in documents
+    }
     passages = (
         passage
         for document in documents
         for passage in split_passages(document, network.tokenizer, network.architecture, settings.context)
         if document.detect or passage.spans
     )
-    for batch in _batches(passages):
-        reading = _read(linker, batch, encode)
-        by_passage = np.split(
-            reading.tag_logits.float().cpu().numpy(), np.cumsum([len(one.pieces.ids) for one in batch[:-1]])
-        )
-        mentions = [find_mentions(linker, *pair) for pair in zip(batch, by_passage, strict=True)]
-        verdicts = iter(_judge(linker, batch, mentions, reading, settings))
-        for passage, own in zip(batch, mentions, strict=True):
-            found[id(passage.document)][0].extend(own)
-            found[id(passage.document)][1].extend(islice(verdicts, len(own)))
-    return [_decide(linker, document, *found[id(document)], settings) for document in documents]
+    for batch in _batches(passages, _n_pieces, BATCH_PIECES):
+        output = _encode(linker, batch, encode)
+        mentions = detect_mentions(linker, batch, output)
+        for passage, some in zip(batch, mentions, strict=True):
+            normalize_mentions(linker, passage, some)
+        links = _link(linker, batch, mentions, output, settings)
+        for passage, some in zip(batch, mentions, strict=True):
+            for mention, link in zip(some, links, strict=False):
+                if mention.number is not None:
+                    found[id(passage.document)].given[mention.number] = link
+                elif passage.document.detect and not (mention.is_tentative and link.entity == NIL):
+                    found[id(passage.document)].detected.append(link)
+    return [found[id(document)] for document in documents]
 
 
-def _batches(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
-    batch: list[Passage] = []
-    size = 0
-    for passage in passages:
-        n_pieces = sum(window.end - window.start + len(window.lead) for window in passage.pieces.windows)
-        if batch and size + n_pieces > BATCH_PIECES:
-            yield batch
-            batch, size = [], 0
-        batch.append(passage)
-        size += n_pieces
-    if batch:
-        yield batch
-
-
-def _read(linker: Linker, passages: Sequence[Passage], encode: Encode | None) -> Reading:
+def _encode(linker: Linker, passages: Sequence[Passage], encode: Encode | None) -> EncoderOutput:
     network, texts = linker.network, [passage.pieces for passage in passages]
     pieces = lay_out(texts, network.tokenizer).to(network.device)
     shared = [
@@ -87,62 +75,61 @@ def _read(linker: Linker, passages: Sequence[Passage], encode: Encode | None) ->
     return network(pieces, encode(texts, pieces) if encode else None)
 
 
-def _judge(
+def _link(
     linker: Linker,
     passages: Sequence[Passage],
-    mentions: Sequence[Sequence[Occurrence]],
-    reading: Reading,
+    mentions: Sequence[Sequence[Mention]],
+    output: EncoderOutput,
     settings: LinkSettings,
-) -> list[Verdict]:
-    """One verdict for each mention of each passage."""
+) -> Iterator[Link]:
+    """One link for each mention of each passage."""
     network = linker.network
-    if not (every := [mention for own in mentions for mention in own]):
-        return []
-    starts = np.cumsum([0, *(len(passage.pieces.ids) for passage in passages[:-1])])
-    places = np.array([(mention.first_piece, mention.last_piece) for mention in every])
-    places += np.repeat(starts, [len(own) for own in mentions])[:, None]
-    firsts, lasts = torch.from_numpy(places).to(network.device).T
-    spans = network.span_vectors(reading, firsts, lasts)
+    starts = np.cumsum([0, *(len(passage.pieces.ids) for passage in passages)]).tolist()
+    contexts = [
+        (
+            start,
+            Context(passage.pieces.ids, some[first : first + _MAX_CONTEXT_MENTIONS], passage.longer_names),
+        )
+        for start, passage, some in zip(starts, passages, mentions, strict=False)
+        for first in range(0, len(some), _MAX_CONTEXT_MENTIONS)
+    ]
+    every = [mention for some in mentions for mention in some]
+    places = [
+        (start + one.first_piece, start + one.last_piece) for start, c in contexts for one in c.mentions
+    ]
+    firsts, lasts = torch.tensor(places, dtype=torch.int64, device=network.device).view(-1, 2).T
+    vectors = network.span_vectors(output, firsts, lasts)
     labels = [DEFAULT_LABEL] * len(every)
     if network.labels:
-        best = network.type_logits(reading, firsts, lasts).argmax(dim=1)
-        labels = [network.labels[index] for index in best.tolist()]
-    searched = iter(linker.search_candidates(every, spans, settings.candidates))
-    lists = [
-        linker.list_candidates(
-            passage.pieces.ids,
-            own,
-            longer_names=passage.longer_names,
-            searched=list(islice(searched, len(own))),
-        )
-        for passage, own in zip(passages, mentions, strict=True)
-        if own
-    ]
-    return with_near_matches(linker, every, list(rank(linker, lists, spans, labels, settings.top_k)))
+        labels = [
+            network.labels[best] for best in network.type_logits(output, firsts, lasts).argmax(dim=1).tolist()
+        ]
+    searched = iter(linker.search_candidates(every, vectors, settings.candidates))
+    widened = (
+        replace(context, searched=[next(searched) for _ in context.mentions]) for _, context in contexts
+    )
+    part = slice(0, 0)
+    for batch in _batches(widened, lambda context: len(context.mentions), _BATCH_MENTIONS):
+        lists = linker.list_candidates(batch)
+        part = slice(part.stop, part.stop + len(lists.name_of_mention))
+        spans, stacked = Spans(output, firsts[part], lasts[part]), stack_lists([lists]).to(network.device)
+        logits = score_candidates(network, spans, vectors[part], stacked)[-1]
+        yield from decide(linker, every[part], labels[part], lists, logits, settings)
 
 
-def _decide(
-    linker: Linker,
-    document: Document,
-    mentions: Sequence[Occurrence],
-    verdicts: list[Verdict],
-    settings: LinkSettings,
-) -> DocumentLinks:
-    follow_long_names(document, mentions, verdicts)
-    # A span stays NIL if its document has no pieces at all.
-    links = DocumentLinks([Link(*span, DEFAULT_LABEL, NIL, 1.0, (), 1.0, NIL) for span in document.spans], [])
-    for mention, (label, ranked, nil_score, commonest) in zip(mentions, verdicts, strict=True):
-        ranked = linker.catalog.edits.with_twins_summed(ranked)
-        entity, score = NIL, nil_score
-        if ranked and ranked[0][1] >= (nil_score if settings.threshold is None else settings.threshold):
-            entity, score = ranked[0]
-            if linker.catalog.has_listed_entities or linker.catalog.edits.added:
-                label = linker.catalog.label(linker.catalog.row(entity)) or label
-        link = Link(
-            mention.start, mention.end, label, entity, score, ranked[: settings.top_k], nil_score, commonest
-        )
-        if mention.number is not None:
-            links.given[mention.number] = link
-        elif document.detect:
-            links.detected.append(link)
-    return links
+def _n_pieces(passage: Passage) -> int:
+    return sum(window.end - window.start + len(window.lead) for window in passage.pieces.windows)
+
+
+def _batches(items: Iterable[_Item], size_of: Callable[[_Item], int], limit: int) -> Iterator[list[_Item]]:
+    batch: list[_Item] = []
+    total = 0
+    for item in items:
+        size = size_of(item)
+        if batch and total + size > limit:
+            yield batch
+            batch, total = [], 0
+        batch.append(item)
+        total += size
+    if batch:
+        yield batch

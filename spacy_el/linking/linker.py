@@ -3,35 +3,33 @@
 import shutil
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from torch import Tensor
 
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.edits import Edits
-from spacy_el.catalog.evidence import LeftOut
 from spacy_el.catalog.profiles import Profiles, TopicSpace
 from spacy_el.catalog.vector_search import EntitySearch
-from spacy_el.gazetteer.common_words import CommonWords
-from spacy_el.gazetteer.name_index import NAMES_FOLDER, NameIndex
-from spacy_el.gazetteer.name_search import NameSearch
+from spacy_el.gazetteer.gazetteer import Gazetteer
+from spacy_el.gazetteer.name_index import NAMES_FOLDER, NameIndex, build_name_index
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.linking.attaching import attach
+from spacy_el.linking.custom import CustomProposer
 from spacy_el.linking.features import check_feature_names
 from spacy_el.linking.lists import PassageLists, list_candidates
-from spacy_el.linking.pairs import Pairs
+from spacy_el.linking.pairs import Context, Pairs
 from spacy_el.linking.proposing import Proposer
 from spacy_el.model.files import load_network, save_network
 from spacy_el.model.network import Network
 from spacy_el.storage.store import META_FILE, load_array, read_meta, save_array, write_meta
-from spacy_el.text.coreference import LongerNames
-from spacy_el.text.mentions import Occurrence
+from spacy_el.text.mentions import Mention
 
 KIND, VERSION = "linker", 2
-_SEARCHES = ("search", "name_search", "common_words")
-_LINKS_THAT_TEACH = 500
+_CACHES = ("search", "topic_space", "_gazetteer")
+_N_COMMONEST_WORDS = 100
 _TABLE_ROWS_FILE = "table_rows.npy"
 
 
@@ -50,7 +48,6 @@ class Linker:
         # Divides the logits, so that probabilities match how often they are right.
         self.temperature = temperature
         self.fine_tuned_entities = fine_tuned_entities
-        self._text_vectors: dict[str, np.ndarray] = {}
 
     @cached_property
     def topic_space(self) -> TopicSpace | None:
@@ -62,24 +59,38 @@ class Linker:
         return EntitySearch(self.network, self.catalog)
 
     @cached_property
-    def name_search(self) -> NameSearch:
-        return NameSearch(self.network, self.catalog)
+    def commonest_words(self) -> frozenset[str]:
+        """Such as "we" and "will". The encoder's vocabulary lists its words by frequency."""
+        pieces = map(self.network.tokenizer.backend.id_to_token, range(self.network.tokenizer.n_ids * 2 // 3))
+        return frozenset(
+            islice((one for one in pieces if one and len(one) > 1 and one.isalpha()), _N_COMMONEST_WORDS)
+        )
 
-    @cached_property
-    def common_words(self) -> CommonWords:
-        return CommonWords(self.network, self.catalog, self._text_vectors)
+    def was_taught_in_lowercase(self, folded: str) -> bool:
+        """Whether fine-tuning has labelled an entity that this name, written in lower case, links to."""
+        if not self.fine_tuned_entities:
+            return False
+        senses = self.catalog.kb.senses_of_folded(folded)
+        rows = senses.rows[senses.lowercase_counts > 0].tolist()
+        return not self.fine_tuned_entities.isdisjoint(map(self.catalog.key, rows))
 
-    @cached_property
-    def knows_own_mentions(self) -> bool:
-        """Whether fine-tuning has shown it enough mentions of a user's own entities to find them itself."""
-        kb = self.catalog.kb
-        own = kb.own_rows[self.catalog.is_own(kb.own_rows)]
-        return bool(self.fine_tuned_entities) and kb.link_counts[own].sum() >= _LINKS_THAT_TEACH
+    @property
+    def gazetteer(self) -> Gazetteer:
+        """The user's names, built and added. It is false if there are none."""
+        added, cached = self.catalog.edits.name_index(), self.__dict__.get("_gazetteer")
+        if cached is None or cached[0] is not added:
+            cached = self._gazetteer = (
+                added,
+                Gazetteer(self.network, self._name_indexes, self.catalog.edits.usable),
+            )
+        return cached[1]
+
+    def _name_indexes(self, with_meaning: bool) -> list[NameIndex]:
+        added = self.catalog.edits.name_index(self.network if with_meaning else None)
+        return [index for index in (self.catalog.names, added) if index is not None]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: value for name, value in self.__dict__.items() if name not in (*_SEARCHES, "topic_space")
-        }
+        return {name: value for name, value in self.__dict__.items() if name not in _CACHES}
 
     def with_kb(self, path: Path | str) -> "Linker":
         """These weights with the entities of another knowledge base, in place of their own and any edits."""
@@ -88,33 +99,19 @@ class Linker:
 
     def forget_search(self) -> None:
         """Call after any change to the weights or the entities."""
-        for name in _SEARCHES:
-            self.__dict__.pop(name, None)
+        self.__dict__.pop("search", None)
         if self.network.trains_encoder:
-            self._text_vectors.clear()
+            self.__dict__.pop("_gazetteer", None)
 
-    def list_candidates(
-        self,
-        ids: np.ndarray,
-        mentions: Sequence[Occurrence],
-        *,
-        longer_names: LongerNames | None = None,
-        searched: Sequence[Sequence[int]] = (),
-        left_out: LeftOut | None = None,
-    ) -> PassageLists:
-        """The candidates and features of one passage's mentions."""
-        architecture = self.network.architecture
-        pairs = Pairs(
-            Proposer(self.catalog, architecture.max_candidates, architecture.wide_candidates, left_out),
-            self.topic_space,
-            ids,
-            mentions,
-            longer_names=(longer_names or LongerNames()) if "inherited" in architecture.features else None,
-            searched=searched,
-        )
+    def list_candidates(self, contexts: Sequence[Context], catalog: Catalog | None = None) -> PassageLists:
+        """The candidates and features of the mentions of some passages. Training gives a masked `catalog`."""
+        architecture, catalog = self.network.architecture, self.catalog if catalog is None else catalog
+        propose = Proposer(catalog, architecture.max_candidates, architecture.wide_candidates)
+        custom = CustomProposer(self.gazetteer, catalog, self.topic_space, architecture.wide_candidates)
+        pairs = Pairs(propose, custom, contexts, inherits="inherited" in architecture.features)
         return list_candidates(pairs, architecture.features)
 
-    def search_candidates(self, mentions: Sequence[Occurrence], spans: Tensor, mode: str) -> list[list[int]]:
+    def search_candidates(self, mentions: Sequence[Mention], spans: Tensor, mode: str) -> list[list[int]]:
         """More candidate rows for each mention, by its vector among all entities.
 
         In "aliases" mode only a model without a title index searches, for names that its table lacks.
@@ -167,7 +164,8 @@ class Linker:
             profiles = Profiles.open(path / "profiles", in_memory=in_memory)
         catalog = Catalog(kb, profiles, network.tokenizer, Edits.load(path / "edits", kb.identity, len(kb)))
         if meta.get("has_names"):
-            catalog.names = NameIndex.open(path / NAMES_FOLDER, in_memory=in_memory)
+            stored = NameIndex.open(path / NAMES_FOLDER, in_memory=in_memory)
+            catalog.names = build_name_index(kb, network, base=stored)
         if meta.get("has_table_rows"):
             catalog.table_rows = load_array(path / _TABLE_ROWS_FILE, in_memory=True)
         entities = frozenset(meta["fine_tuned_entities"])

@@ -7,9 +7,10 @@ import numpy as np
 import torch
 
 from spacy_el.catalog.selection import Entities, stack_entities
+from spacy_el.linking.cues import N_MENTION_CUES, custom_candidates
 from spacy_el.linking.features import Features
 from spacy_el.linking.pairs import Pairs
-from spacy_el.model.batch import CandidateLists
+from spacy_el.model.batch import CandidateLists, CustomCandidates
 from spacy_el.storage.ragged import Ragged
 from spacy_el.text.tags import IGNORE
 
@@ -34,7 +35,11 @@ class PassageLists:
     name_of_mention: np.ndarray
     longer_name: np.ndarray
     longer_slot: np.ndarray
-    topic: np.ndarray
+    text_of_name: np.ndarray
+    topics: np.ndarray
+    # (n_pairs,) whether the matcher judges each. Those that it does are in `custom`, in their order.
+    is_custom: np.ndarray
+    custom: CustomCandidates | None
     # In training: (n_mentions,) a slot, NIL_SLOT or IGNORE.
     gold_slots: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
@@ -43,10 +48,10 @@ class PassageLists:
 
 
 def list_candidates(pairs: Pairs, feature_names: Sequence[str]) -> PassageLists:
-    n_pairs = len(pairs.entity)
-    features = np.zeros((n_pairs, len(feature_names)), np.float32)
-    if feature_names and n_pairs:
-        features = Features(pairs).compute(feature_names)
+    features = Features(pairs) if feature_names and len(pairs.entity) else None
+    values = (
+        features.compute(feature_names) if features else np.zeros((len(pairs.entity), len(feature_names)))
+    )
     slots = np.full((len(pairs.names) + 1, len(pairs.identities)), -1, np.int16)
     slots[pairs.name, pairs.entity] = pairs.slot
     # The baseline of a given table is its own weights; the first slot wins a tie.
@@ -58,12 +63,15 @@ def list_candidates(pairs: Pairs, feature_names: Sequence[str]) -> PassageLists:
         pairs.entities,
         pairs.identities,
         pairs.lists,
-        features,
+        values,
         commonest,
         pairs.name_of_mention,
         pairs.longer_name,
         slots[pairs.longer_name[pairs.name], pairs.entity],
-        pairs.topic,
+        pairs.text_of_name,
+        pairs.topics,
+        pairs.is_custom,
+        custom_candidates(pairs, features) if pairs.is_custom.any() else None,
     )
 
 
@@ -84,10 +92,15 @@ def stack_lists(passages: Sequence[PassageLists], gold_slots: np.ndarray | None 
     def joined(parts: Sequence[np.ndarray]) -> torch.Tensor:
         return torch.from_numpy(np.concatenate(parts).astype(np.int64))
 
+    text_starts = np.cumsum([0, *(len(passage.topics) for passage in passages)])
     numbered = list(zip(passages, entity_starts, name_starts, strict=False))
     gold = None
     if gold_slots is not None:
         gold = torch.from_numpy(np.where(gold_slots == NIL_SLOT, n_slots, gold_slots).astype(np.int64))
+    custom = custom_slots = None
+    if (is_custom := np.concatenate([passage.is_custom for passage in passages])).any():
+        custom = _stack_custom(passages, entity_starts)
+        custom_slots = padded([np.where(is_custom, is_custom.cumsum() - 1, -1)], -1, np.int64)
     return CandidateLists(
         entities=stack_entities([passage.entities for passage in passages]),
         positions=padded([passage.candidates.values + start for passage, start, _ in numbered], -1, np.int64),
@@ -97,10 +110,29 @@ def stack_lists(passages: Sequence[PassageLists], gold_slots: np.ndarray | None 
         ),
         longer_slots=padded([passage.longer_slot for passage in passages], -1, np.int64),
         name_ids=joined([passage.name_of_mention + start for passage, _, start in numbered]),
-        text_ids=joined([np.full(len(p.name_of_mention), number) for number, p in enumerate(passages)]),
-        topics=torch.from_numpy(np.stack([passage.topic for passage in passages]).astype(np.float32)),
+        text_ids=joined(
+            [p.text_of_name[p.name_of_mention] + at for p, at in zip(passages, text_starts, strict=False)]
+        ),
+        topics=torch.from_numpy(np.concatenate([passage.topics for passage in passages])),
         gold=gold,
+        custom=custom,
+        custom_slots=custom_slots,
     )
+
+
+def _stack_custom(passages: Sequence[PassageLists], entity_starts: np.ndarray) -> CustomCandidates:
+    parts, spans, n_candidates = [], [], 0
+    for passage, start in zip(passages, entity_starts.tolist(), strict=False):
+        if (one := passage.custom) is None:
+            spans.append(torch.zeros(len(passage.name_of_mention), N_MENTION_CUES))
+        else:
+            parts.append(
+                (one.entities + start, one.features, one.match_features, one.match_candidates + n_candidates)
+            )
+            spans.append(one.span_features)
+            n_candidates += len(one.entities)
+    entities, features, matches, match_candidates = map(torch.cat, zip(*parts, strict=True))
+    return CustomCandidates(entities, features, matches, match_candidates, torch.cat(spans))
 
 
 def with_answers(passage: PassageLists, answers: Sequence[frozenset[int | str] | None]) -> PassageLists:

@@ -14,7 +14,7 @@ from spacy_el.linking.linker import Linker
 
 # The scores that each kind of match shares out: (lowest, highest). An id scores 1.
 _EXACT_NAME, _SHORT_TITLE, _TITLE_WORDS, _OWN_NAME = (0.7, 1.0), (0.6, 0.7), (0.0, 0.6), (0.0, 0.7)
-_LEAST_OWN_SCORE = 0.25
+_MIN_CUSTOM_SHARE = 0.3
 _MAX_QUERY_LENGTH = 300
 _N_TITLES_READ = 100
 
@@ -95,7 +95,7 @@ def search(linker: Linker, query: str, limit: int = 10) -> list[tuple[str, float
     if not folded or not limit:
         return []
     found = [*_by_exact_name(catalog, query, limit), *_by_title(catalog, folded, limit)]
-    found += _by_own_names(linker, folded, limit)
+    found += _by_custom_names(linker, query)
     row = catalog.row(query) if query.isprintable() else NO_ENTITY
     # A title such as "Mercury" is a name as much as an id, and takes its place among its namesakes.
     if row != NO_ENTITY and row not in dict(found) and catalog.edits.usable(np.array([row]))[0]:
@@ -135,15 +135,14 @@ def _by_title(catalog: Catalog, folded: str, limit: int) -> list[tuple[int, floa
     return found + _scaled(rows, shared, _TITLE_WORDS)
 
 
-def _by_own_names(linker: Linker, folded: str, limit: int) -> list[tuple[int, float]]:
-    if linker.name_search.is_empty:
+def _by_custom_names(linker: Linker, query: str) -> list[tuple[int, float]]:
+    if not linker.gazetteer:
         return []
-    found, usable = [], linker.catalog.edits.usable
-    for match in linker.name_search.find([folded], by_meaning=True)[0]:
-        if match.score >= _LEAST_OWN_SCORE:
-            rows = match.rows[usable(match.rows)][:limit].tolist()
-            found += _scaled(rows, np.full(len(rows), match.score), _OWN_NAME)
-    return found
+    (matches,) = linker.gazetteer.match([(query, True)])
+    shares = np.maximum(matches.column("unordered_similarity"), matches.column("similarity_in_meaning"))
+    shares = np.maximum(shares / 2, 1 - (matches.column("share_none") + matches.column("share_dropped")) / 2)
+    best = np.flatnonzero(shares >= _MIN_CUSTOM_SHARE)
+    return _scaled(matches.rows[best].tolist(), shares[best].clip(max=1), _OWN_NAME)
 
 
 def _popularity(catalog: Catalog, row: int) -> float:

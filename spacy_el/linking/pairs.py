@@ -1,107 +1,129 @@
-"""The names of one passage, each with its candidates, laid out flat for vectorised features."""
+"""The names of some passages, each with its candidates, laid out flat for vectorised features."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from spacy_el.catalog.profiles import TopicSpace
-from spacy_el.catalog.views import EVERYTHING
+from spacy_el.gazetteer.matching import Matches
 from spacy_el.kb.records import NO_ENTITY
+from spacy_el.linking.custom import CustomProposer
 from spacy_el.linking.proposing import ADDED, SPELLED_OUT, Candidate, Proposer
 from spacy_el.storage.ragged import Ragged
 from spacy_el.text.coreference import LongerNames
-from spacy_el.text.mentions import Name, Occurrence
+from spacy_el.text.mentions import Mention, Name
 
 _N_INHERITED = 4
 # In a wide search: what a candidate with no popularity, and one that matches only in part, count for.
-_LEAST_POPULARITY, _WEIGHT_OF_PARTIAL_MATCH = 0.002, 0.05
+_MIN_POPULARITY, _WEIGHT_OF_PARTIAL_MATCH = 0.002, 0.05
+
+
+@dataclass(frozen=True)
+class Context:
+    """Mentions that are linked together, and the pieces of their passage.
+
+    `longer_names` carries over from the document's earlier passages. `searched` holds more candidate rows
+    for each mention.
+    """
+
+    ids: np.ndarray
+    mentions: Sequence[Mention]
+    longer_names: LongerNames = field(default_factory=LongerNames)
+    searched: Sequence[Sequence[int]] = ()
+
+
+@dataclass(slots=True)
+class _Listed:
+    """A name in one context. `longer` is the number of its longer name there, or -1."""
+
+    name: Name
+    text: int
+    candidates: list[Candidate]
+    matches: Matches
+    longer: int = -1
+    # 1 if it ends a longer name, and 2 if it only begins one.
+    longer_kind: int = 0
+    inherited: dict[int | str, float] = field(default_factory=dict)
 
 
 class Pairs:
-    """Arrays named for pairs are (n_pairs,), ordered by name and then by slot."""
+    """Arrays named for pairs are (n_pairs,), ordered by text, then by name and then by slot."""
 
     def __init__(
-        self,
-        propose: Proposer,
-        space: TopicSpace | None,
-        ids: np.ndarray,
-        mentions: Sequence[Occurrence],
-        *,
-        longer_names: LongerNames | None = None,
-        searched: Sequence[Sequence[int]] = (),
+        self, propose: Proposer, custom: CustomProposer, contexts: Sequence[Context], *, inherits: bool
     ) -> None:
-        """`longer_names` carries over from the document's earlier passages; None turns coreference off.
-
-        `searched` holds more candidate rows for each mention.
-        """
-        self.catalog, self.left_out, self.is_wide = propose.catalog, propose.left_out, propose.wide
-        self.view = self.left_out.view if self.left_out else EVERYTHING
-        self.space, self.ids, self.mentions = space, ids, mentions
-        numbers: dict[Name, int] = {}
-        self.name_of_mention = np.array(
-            [numbers.setdefault(m.name, len(numbers)) for m in mentions], np.int64
+        self.catalog, self.is_wide = propose.catalog, propose.wide
+        self.space, self._propose, self._custom = custom.space, propose, custom
+        self.texts = Ragged.from_lengths(
+            np.concatenate([c.ids for c in contexts]), [len(c.ids) for c in contexts]
         )
-        self.names = list(numbers)
-        lists = [list(propose(name)) for name in self.names]
+        self.mentions = [mention for context in contexts for mention in context.mentions]
+        custom.match(self.mentions)
+        self._listed: list[_Listed] = []
+        numbers = [self._list_names(text, context, inherits) for text, context in enumerate(contexts)]
+        self.name_of_mention = np.concatenate(numbers)
+        self.names = [one.name for one in self._listed]
+        self.matches = [one.matches for one in self._listed]
+        columns = [
+            (one.text, one.longer, one.longer_kind, one.name.given is not None) for one in self._listed
+        ]
+        self.text_of_name, self.longer_name, self.longer_kind, is_given = np.array(columns, np.int64).T
 
-        # For each name: the number of its longer name, or -1 where that is absent or in an earlier passage.
-        self.longer_name = np.full(len(lists), -1, np.int64)
-        self.longer_kind = np.zeros(len(lists), np.int64)
-        inherited: list[dict[int | str, float]] = [{} for _ in lists]
-        for number, (longer, only_begins) in self._find_longer_names(longer_names).items():
-            self.longer_name[number] = numbers.get(longer[0], -1)
-            self.longer_kind[number] = 1 + only_begins
-            for name in longer:
-                source = lists[numbers[name]] if name in numbers else propose(name)
-                for identity, share in _shares(source).items():
-                    inherited[number][identity] = max(share, inherited[number].get(identity, 0.0))
-        extra = [[row for row in shares if isinstance(row, int)] for shares in inherited]
-        for number, rows in zip(self.name_of_mention.tolist(), searched, strict=False):
-            extra[number] += rows
-        for name, candidates, rows in zip(self.names, lists, extra, strict=True):
-            if rows and name.given is None:
-                known = {candidate.row for candidate in candidates}
-                candidates += [Candidate(row) for row in dict.fromkeys(rows) if row not in known]
-
-        flat = [candidate for candidates in lists for candidate in candidates]
-        identities = [candidate.key or candidate.row for candidate in flat]
+        flat = [candidate for one in self._listed for candidate in one.candidates]
         places: dict[int | str, int] = {}
-        entity_of_pair = np.array(
-            [places.setdefault(identity, len(places)) for identity in identities], np.int64
-        )
-        self.lists = Ragged.from_lengths(entity_of_pair, [len(candidates) for candidates in lists])
-        self.entity, self.name = entity_of_pair, self.lists.owners
-        self.slot = np.arange(len(flat)) - self.lists.offsets[self.name]
+        self.entity = np.array([places.setdefault(c.key or c.row, len(places)) for c in flat], np.int64)
         # A row, or the key of an entity that the catalog lacks.
         self.identities = list(places)
+        self.lists = Ragged.from_lengths(self.entity, [len(one.candidates) for one in self._listed])
+        self.name = self.lists.owners
+        self.text, self.is_given = self.text_of_name[self.name], is_given[self.name] > 0
+        self.slot = np.arange(len(flat)) - self.lists.offsets[self.name]
         self.count = np.array([candidate.count for candidate in flat], np.float32)
         self.reasons = np.array([candidate.reasons for candidate in flat], np.int64)
         self.weight = np.array([candidate.weight for candidate in flat], np.float32)
-        self.is_given = np.array([name.given is not None for name in self.names], bool)[self.name]
+        self.is_custom = np.array([candidate.is_custom for candidate in flat], bool)
         self.inherited = np.zeros(len(flat), np.float32)
-        for number, shares in enumerate(inherited):
-            if shares:
-                own = slice(*self.lists.offsets[number : number + 2])
-                self.inherited[own] = [shares.get(identity, 0.0) for identity in identities[own]]
+        for one, start in zip(self._listed, self.lists.offsets.tolist(), strict=False):
+            if one.inherited:
+                shares = [one.inherited.get(c.key or c.row, 0.0) for c in one.candidates]
+                self.inherited[start : start + len(shares)] = shares
 
-        rows_array = np.array([row if isinstance(row, int) else NO_ENTITY for row in places], np.int64)
+        rows = np.array([row if isinstance(row, int) else NO_ENTITY for row in places], np.int64)
         unknown = [key.replace("_", " ") for key in places if isinstance(key, str)]
-        evidence = self.left_out.evidence if self.left_out else ()
-        self.entities = self.catalog.describe(rows_array, unknown, evidence, self.view, space)
+        self.entities = self.catalog.describe(rows, unknown, self.space)
 
-    def _find_longer_names(self, longer_names: LongerNames | None) -> dict[int, tuple[list[Name], bool]]:
-        if longer_names is None:
-            return {}
-        # A headline comes before the full name, so a later name serves where no earlier one does.
-        for mention in self.mentions:
-            longer_names.add(mention.name, mention.text, is_ahead=True)
-        found: dict[int, tuple[list[Name], bool]] = {}
-        for number, mention in zip(self.name_of_mention.tolist(), self.mentions, strict=True):
-            if number not in found and (longer := longer_names.find(mention.name)):
-                found[number] = longer
-            longer_names.add(mention.name, mention.text)
-        return found
+    def _list_names(self, text: int, context: Context, inherits: bool) -> np.ndarray:
+        """Add a context's names to `_listed`, and give the number of each mention's."""
+        listed, numbers = self._listed, {}
+        for mention in context.mentions:
+            if mention.name not in numbers:
+                numbers[mention.name] = len(listed)
+                listed.append(_Listed(mention.name, text, *self._candidates(mention.name, context)))
+        extras: list[tuple[_Listed, Sequence[int | str]]] = []
+        for name, (longer, only_begins) in _find_longer_names(context).items() if inherits else ():
+            short = listed[numbers[name]]
+            short.longer, short.longer_kind = numbers.get(longer[0], -1), 1 + only_begins
+            for one in longer:
+                source = (
+                    listed[numbers[one]].candidates if one in numbers else self._candidates(one, context)[0]
+                )
+                for identity, share in _shares(source).items():
+                    short.inherited[identity] = max(share, short.inherited.get(identity, 0.0))
+            extras.append((short, list(short.inherited)))
+        extras += [
+            (listed[numbers[m.name]], rows)
+            for m, rows in zip(context.mentions, context.searched, strict=False)
+        ]
+        for entry, identities in extras:
+            if identities and entry.name.given is None:
+                known = {candidate.row for candidate in entry.candidates}
+                rows = [row for row in dict.fromkeys(identities) if isinstance(row, int) and row not in known]
+                entry.candidates += self._custom.unmatched(rows)
+        return np.array([numbers[mention.name] for mention in context.mentions], np.int64)
+
+    def _candidates(self, name: Name, context: Context) -> tuple[list[Candidate], Matches]:
+        return self._custom.extend(name, self._propose(name), context.ids)
 
     def sum_by_name(self, values: np.ndarray) -> np.ndarray:
         """For each pair, the sum of `values` over its name's pairs."""
@@ -114,31 +136,28 @@ class Pairs:
     def with_fair_share(self, values: np.ndarray) -> np.ndarray:
         """Give senses added after training the best rival's value of what only counting supplies."""
         added = (self.reasons & ADDED) != 0
-        if not added.any():
-            return values
-        best = np.zeros((len(self.names), *values.shape[1:]), values.dtype)
-        np.maximum.at(best, self.name, values)
-        values = values.copy()
-        values[added] = best[self.name[added]]
-        return values
+        return np.where(added, self.max_by_name(values), values) if added.any() else values
+
+    @cached_property
+    def text_entity(self) -> np.ndarray:
+        """A number for each pair that is the same for one entity within one text."""
+        return np.unique(self.text * len(self.identities) + self.entity, return_inverse=True)[1]
+
+    @cached_property
+    def n_names(self) -> np.ndarray:
+        """For each pair, how many names its text has."""
+        return np.bincount(self.text_of_name)[self.text]
 
     @cached_property
     def link_counts(self) -> np.ndarray:
-        counts = self.with_fair_share(
-            self.catalog.link_counts(self.entities.rows, self.left_out)[self.entity]
-        )
-        return np.maximum(counts, self.count)
+        counts = self.catalog.link_counts(self.entities.rows)[self.entity]
+        return np.maximum(self.with_fair_share(counts), self.count)
 
     @cached_property
     def popularity(self) -> tuple[np.ndarray, np.ndarray]:
         """Each candidate's popularity, or 0, and whether that is stated."""
-        values, is_stated = (
-            one[self.entity] for one in self.catalog.popularity(self.entities.rows, self.left_out)
-        )
-        return (
-            np.where(is_stated, values, self.with_fair_share(values)),
-            is_stated | self.with_fair_share(is_stated),
-        )
+        values, is_stated = (one[self.entity] for one in self.catalog.popularity(self.entities.rows))
+        return np.where(is_stated, values, self.with_fair_share(values)), self.with_fair_share(is_stated)
 
     @cached_property
     def popularity_share(self) -> np.ndarray:
@@ -147,7 +166,7 @@ class Pairs:
         if self.is_wide and len(popularity):
             views = self.popularity[0]
             relative = popularity / self.max_by_name(popularity) * (self.max_by_name(popularity) > 1)
-            popularity = relative + views / np.maximum(self.max_by_name(views), 1e-9) + _LEAST_POPULARITY
+            popularity = relative + views / np.maximum(self.max_by_name(views), 1e-9) + _MIN_POPULARITY
             popularity *= np.where(
                 self.is_given | (self.reasons & SPELLED_OUT > 0), 1, _WEIGHT_OF_PARTIAL_MATCH
             )
@@ -159,8 +178,26 @@ class Pairs:
         return (self.count + self.popularity_share) / (self.sum_by_name(self.count) + 1)
 
     @cached_property
-    def topic(self) -> np.ndarray:
-        return self.space.vector(self.ids) if self.space is not None else np.zeros(0, np.float32)
+    def topics(self) -> np.ndarray:
+        """(n_texts, context_width)"""
+        return (
+            np.zeros((len(self.texts), 0), np.float32)
+            if self.space is None
+            else self.space.vectors(self.texts)
+        )
+
+
+def _find_longer_names(context: Context) -> dict[Name, tuple[list[Name], bool]]:
+    names = context.longer_names
+    # A headline comes before the full name, so a later name serves where no earlier one does.
+    for mention in context.mentions:
+        names.add(mention.name, mention.text, is_ahead=True)
+    found: dict[Name, tuple[list[Name], bool]] = {}
+    for mention in context.mentions:
+        if mention.name not in found and (longer := names.find(mention.name)):
+            found[mention.name] = longer
+        names.add(mention.name, mention.text)
+    return found
 
 
 def _shares(candidates: Sequence[Candidate]) -> dict[int | str, float]:

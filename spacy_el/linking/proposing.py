@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from spacy_el.catalog.catalog import Catalog
-from spacy_el.catalog.evidence import LeftOut
-from spacy_el.catalog.views import EVERYTHING
 from spacy_el.kb.records import NO_ENTITY, AliasSource
 from spacy_el.text.mentions import Name
 
@@ -15,17 +13,13 @@ from spacy_el.text.mentions import Name
 SHORT_TITLE, SEARCHED, ADDED, ACRONYM, SURNAME = 32, 64, 128, 256, 512
 # The reasons that match a whole name.
 SPELLED_OUT = sum(AliasSource) | SHORT_TITLE
-_LINK, _TITLE, _LIST = AliasSource.LINK.value, AliasSource.TITLE.value, AliasSource.LIST.value
 
 # A use in the other case counts for this much: "Turkey" is seldom the bird.
 _OTHER_CASE_WEIGHT = 0.1
 _N_SHORT_TITLES, _N_ACRONYMS, _N_SEARCHED, _N_OF_PART, _N_SURNAMES = 6, 4, 8, 2, 6
 # A name that was linked this often has shown its senses, and a wide search adds fewer.
 _USES_OF_COMMON_NAME, _N_FOR_COMMON_NAME = 30, 3
-_USES_OF_LISTED_NAME = 2
 _MAX_SEARCH_WORDS = 8
-# How many entities of a search are checked for each one that is wanted.
-_SPARE, _SPARE_AMONG_LINKED = 4, 20
 _MAX_CACHED_NAMES = 20_000
 MAX_GIVEN_CANDIDATES = 300
 
@@ -39,6 +33,8 @@ class Candidate:
     reasons: int = 0
     key: str = ""
     weight: float = 0.0
+    # Whether it is a user's entity for which this name has no counts, so that the matcher judges it.
+    is_custom: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,13 +44,12 @@ class Proposer:
     catalog: Catalog
     limit: int
     wide: bool = False
-    left_out: LeftOut | None = None
 
     def __call__(self, name: Name) -> Sequence[Candidate]:
         """Candidates in a fixed order, those with the most uses first. Callers must not change them."""
         if name.given is not None:
-            return self._from_table(name.given, self._from_aliases(name.folded, name.is_lowercase, None))
-        if self.left_out is not None or self.catalog.is_edited:
+            return self._from_table(name.given, self._from_aliases(name, None))
+        if self.catalog.is_restricted:
             return self._propose(name)
         cache = self.catalog.proposals
         if (found := cache.get(name)) is None:
@@ -64,13 +59,13 @@ class Proposer:
         return found
 
     def _propose(self, name: Name) -> list[Candidate]:
-        catalog, view = self.catalog, self.left_out.view if self.left_out else EVERYTHING
-        found = self._from_aliases(name.folded, name.is_lowercase, self.limit)
+        catalog = self.catalog
+        found = self._from_aliases(name, self.limit)
         if catalog.profiles is None:
             return list(found.values())
         index, words = catalog.profiles.title_index, name.folded.split()[:_MAX_SEARCH_WORDS]
         searches = [(index.with_short_title(name.folded), _N_SHORT_TITLES, SHORT_TITLE)]
-        if not view.as_list:
+        if catalog.searches_titles:
             if name.is_uppercase:
                 searches.append((index.with_acronym(name.folded), _N_ACRONYMS, ACRONYM))
             if self.wide and len(words) == 1 and not name.is_lowercase:
@@ -79,63 +74,39 @@ class Proposer:
             if not found and len(words) > 1:
                 # An initial is no part of a name.
                 for part in (part for part in (" ".join(words[:-1]), " ".join(words[1:])) if len(part) > 2):
-                    senses = self._from_aliases(part, name.is_lowercase, _N_OF_PART)
+                    senses = self._from_aliases(name._replace(folded=part), _N_OF_PART)
                     searches.append((np.array(list(senses), np.int64), _N_OF_PART, SEARCHED))
             if self.wide and not found and name.folded.endswith("s"):
-                senses = self._from_aliases(name.folded[:-1], name.is_lowercase, _N_OF_PART)
+                senses = self._from_aliases(name._replace(folded=name.folded[:-1]), _N_OF_PART)
                 searches.append((np.array(list(senses), np.int64), _N_OF_PART, SEARCHED))
         is_common = self.wide and sum(candidate.count for candidate in found.values()) >= _USES_OF_COMMON_NAME
-        spare = _SPARE_AMONG_LINKED if view.only_linked else _SPARE
         for rows, n_wanted, reason in searches:
             if len(rows):
-                rows = rows[: spare * n_wanted]
-                # A user's own entities are matched loosely by their own index.
-                if reason != SHORT_TITLE and catalog.has_listed_entities:
-                    rows = rows[catalog.is_stored(rows)]
-                    rows = rows[~catalog.is_own(rows)]
-                for row in rows[self._usable(rows)][: _N_FOR_COMMON_NAME if is_common else n_wanted].tolist():
+                rows = rows[: catalog.spare_titles * n_wanted]
+                # A user's entities come from the gazetteer.
+                if catalog.has_listed_entities:
+                    rows = rows[~catalog.is_custom(rows)]
+                for row in rows[catalog.usable(rows)][
+                    : _N_FOR_COMMON_NAME if is_common else n_wanted
+                ].tolist():
                     found.setdefault(row, Candidate(row)).reasons |= reason
         return list(found.values())
 
-    def _from_aliases(self, folded: str, is_lowercase: bool, limit: int | None) -> dict[int, Candidate]:
-        catalog, left_out = self.catalog, self.left_out
-        senses = catalog.kb.senses_of_folded(folded)
-        rows, sources = senses.rows, senses.sources
-        found = {}
-        new_rows = catalog.edits.senses(folded)
-        if len(rows):
-            lowercase = senses.lowercase_counts.astype(np.float32)
-            other = senses.counts - lowercase
-            for row, n_uses, was_lowercase in left_out.alias_counts.get(folded, ()) if left_out else ():
-                (lowercase if was_lowercase else other)[rows == row] -= n_uses
-            same, other = (lowercase, other) if is_lowercase else (other, lowercase)
-            counts = np.maximum(same + _OTHER_CASE_WEIGHT * other, 0)
-            kept = self._usable(rows)
-            if left_out is not None:
-                view = left_out.view
-                if view.as_list:
-                    sources = sources & _TITLE | _LIST * (
-                        (counts >= _USES_OF_LISTED_NAME) | (sources > _LINK)
-                    )
-                counts = counts * ~view.lacks_counts(rows)
-                kept &= (counts > 0) | (sources & _TITLE > 0 if view.only_linked else sources > _LINK)
-            places = np.flatnonzero(kept)
-            if catalog.has_listed_entities and (counts[places] * ~catalog.is_own(rows[places])).any():
-                new_rows = np.append(new_rows, rows[places][catalog.is_own(rows[places])])
-            places = places[np.argsort(-counts[places], kind="stable")][:limit]
-            columns = (rows[places].tolist(), counts[places].tolist(), sources[places].tolist())
-            found = {
-                row: Candidate(row, count, reasons) for row, count, reasons in zip(*columns, strict=True)
-            }
-        if len(new_rows):
-            # No link counts for a new sense, so it gets those of the strongest old one, and context decides.
-            fair_count = max([3.0, *(candidate.count for candidate in found.values())])
-            for row in new_rows[catalog.edits.usable(new_rows)][: self.limit].tolist():
-                candidate = found.setdefault(row, Candidate(row))
-                if not candidate.count:
-                    candidate.count = fair_count
-                    candidate.reasons |= ADDED | _LINK | _TITLE * self.wide
-        return found
+    def _from_aliases(self, name: Name, limit: int | None) -> dict[int, Candidate]:
+        catalog, senses = self.catalog, self.catalog.senses(name.folded)
+        if not len(rows := senses.rows):
+            return {}
+        lowercase = senses.lowercase_counts.astype(np.float32)
+        other = senses.counts - lowercase
+        same, other = (lowercase, other) if name.is_lowercase else (other, lowercase)
+        counts = np.maximum(same + _OTHER_CASE_WEIGHT * other, 0)
+        kept, counts, sources = catalog.as_known(rows, counts, senses.sources)
+        if name.query is not None:
+            kept &= (counts > 0) | ~catalog.is_custom(rows)
+        places = np.flatnonzero(kept)
+        places = places[np.argsort(-counts[places], kind="stable")][:limit]
+        columns = (rows[places].tolist(), counts[places].tolist(), sources[places].tolist())
+        return {row: Candidate(row, count, reasons) for row, count, reasons in zip(*columns, strict=True)}
 
     def _from_table(self, given: Sequence[tuple[str, float]], own: dict[int, Candidate]) -> list[Candidate]:
         """Two keys that redirect to one entity become one candidate."""
@@ -145,15 +116,10 @@ class Proposer:
         known = rows != NO_ENTITY
         usable = np.full(len(rows), catalog.edits.allowed is None)
         usable[known] = catalog.edits.usable(rows[known])
-        if self.left_out is not None:
-            known &= catalog.exists_without(rows, self.left_out)
+        known &= catalog.exists(rows)
         found: dict[int | str, Candidate] = {}
         for (key, weight), row, is_known, is_usable in zip(given, rows.tolist(), known, usable, strict=True):
             if is_usable:
                 candidate = (own.get(row) or Candidate(row)) if is_known else Candidate(NO_ENTITY, key=key)
                 found.setdefault(row if is_known else key, candidate).weight += max(weight, 0)
         return list(found.values())
-
-    def _usable(self, rows: np.ndarray) -> np.ndarray:
-        kept = self.catalog.edits.usable(rows)
-        return kept if self.left_out is None else kept & self.catalog.exists_without(rows, self.left_out)

@@ -1,7 +1,6 @@
-"""What linking returns."""
+"""What linking takes and returns."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,10 @@ class DocumentLinks:
     detected: list[Link]
 
 
-class Verdict(NamedTuple):
-    """The scores of one mention, before a threshold makes a `Link` of them. `label` is the type head's."""
-
-    label: str
-    candidates: tuple[tuple[str, float], ...]
-    nil_score: float
-    commonest: str
-
-    @property
-    def is_nil(self) -> bool:
-        return not self.candidates or self.candidates[0][1] < self.nil_score
+@dataclass(frozen=True)
+class LinkSettings:
+    candidates: str = "aliases"
+    context: str = "lead"
+    threshold: float | None = None
+    # How many candidates a link keeps; None is all.
+    top_k: int | None = None

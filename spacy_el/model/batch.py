@@ -9,6 +9,19 @@ from spacy_el.text.tensors import Tensors
 
 
 @dataclass(frozen=True)
+class EncoderOutput:
+    """Each has one entry for each piece. `states` are the encoder's outputs, `encoded`, with word shape."""
+
+    encoded: Tensor
+    text_ids: Tensor
+    shapes: Tensor
+    cases: Tensor
+    states: Tensor
+    tag_logits: Tensor
+    tag_hidden: Tensor
+
+
+@dataclass(frozen=True)
 class EntityBatch(Tensors):
     """What the network knows of some entities.
 
@@ -39,6 +52,22 @@ class SharedCandidates(Tensors):
 
 
 @dataclass(frozen=True)
+class CustomCandidates(Tensors):
+    """The candidates that came from a user's names, and that the matcher therefore judges.
+
+    entities: (n_candidates,) positions in an `EntityBatch`; features: (n_candidates, n_features)
+    match_features: (n_matches, n_features), match_candidates: (n_matches,)
+    span_features: (n_spans, n_features) what the text says of each span
+    """
+
+    entities: Tensor
+    features: Tensor
+    match_features: Tensor
+    match_candidates: Tensor
+    span_features: Tensor
+
+
+@dataclass(frozen=True)
 class CandidateLists(Tensors):
     """The candidates of each name. The mentions of one text that are spelled alike share a name.
 
@@ -49,6 +78,7 @@ class CandidateLists(Tensors):
     name_ids, text_ids: (n_mentions,), in the order of the text
     topics: (n_texts, context_width) the counted vector of each text
     gold: (n_mentions,) a slot, `n_slots` for NIL, or IGNORE
+    custom_slots: (n_names, n_slots) positions in `custom`, or -1
     """
 
     entities: EntityBatch
@@ -60,6 +90,8 @@ class CandidateLists(Tensors):
     text_ids: Tensor
     topics: Tensor
     gold: Tensor | None = None
+    custom: CustomCandidates | None = None
+    custom_slots: Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -88,3 +120,5 @@ class Batch(Tensors):
     masked: MaskedPieces | None = None
     # (n_mentions,) knowledge-base rows or IGNORE, for a softmax over the whole table.
     gold_rows: Tensor | None = None
+    # The architecture's `nil_shift` corrects for Wikipedia's links, so pretraining on them leaves it out.
+    shifts_nil: bool = True

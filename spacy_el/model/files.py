@@ -10,8 +10,8 @@ from torch.overrides import TorchFunctionMode
 
 from spacy_el.errors import UserError
 from spacy_el.model.architecture import Architecture
+from spacy_el.model.borrowing import borrow, hash_for_borrowing
 from spacy_el.model.encoders.bert import Encoder
-from spacy_el.model.encoders.borrowing import borrow, hash_for_borrowing
 from spacy_el.model.encoders.published import read_tokenizer
 from spacy_el.model.network import Network
 from spacy_el.model.table import EntityTable

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from spacy_el.model.batch import Batch
 from spacy_el.model.network import Network
+from spacy_el.model.scoring import Spans, score_candidates
 from spacy_el.model.table import EntityTable
 from spacy_el.text.tags import IGNORE
 
@@ -33,20 +34,21 @@ def full_softmax_loss(table: EntityTable, spans: Tensor, gold_rows: Tensor) -> T
 def compute_losses(network: Network, batch: Batch, encoded: Tensor | None = None) -> dict[str, Tensor]:
     """`encoded`, (n_pieces, width), stands in for the network's own encoder."""
     encoded, last_layer = network.encode(batch.pieces) if encoded is None else (encoded, encoded)
-    reading = network.read(encoded, batch.pieces)
+    output = network.read(encoded, batch.pieces)
     tags = network.tagger.targets(batch.tags, batch.pieces)
-    losses = {"mentions": mean_cross_entropy(reading.tag_logits, tags)}
-    spans = network.span_vectors(reading, batch.first_pieces, batch.last_pieces)
+    losses = {"mentions": mean_cross_entropy(output.tag_logits, tags)}
+    spans = network.span_vectors(output, batch.first_pieces, batch.last_pieces)
     if batch.shared is not None:
         logits = spans @ network.entity_vectors(batch.shared.entities).T
         losses["linking"] = mean_cross_entropy(logits, batch.shared.gold)
     elif batch.gold_rows is not None:
         losses["linking"] = full_softmax_loss(network.table, spans, batch.gold_rows)
     if batch.lists is not None and batch.lists.gold is not None:
-        rounds = network.ranking_rounds(spans, batch.lists)
+        mentions = Spans(output, batch.first_pieces, batch.last_pieces)
+        rounds = score_candidates(network, mentions, spans, batch.lists, shifts_nil=batch.shifts_nil)
         losses["ranking"] = mean_cross_entropy(torch.cat(rounds), batch.lists.gold.repeat(len(rounds)))
     if batch.types is not None and network.labels:
-        logits = network.type_logits(reading, batch.first_pieces, batch.last_pieces)
+        logits = network.type_logits(output, batch.first_pieces, batch.last_pieces)
         losses["types"] = mean_cross_entropy(logits, batch.types)
     if batch.masked is not None and network.piece_head is not None:
         logits = network.piece_head(last_layer[batch.masked.positions], network.encoder.piece_embeddings)

@@ -1,7 +1,6 @@
 """The whole network. The architecture switches its parts on; with none of the extras it is the paper's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Self
 
 import torch
@@ -9,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from spacy_el.model.architecture import Architecture
-from spacy_el.model.batch import CandidateLists, EntityBatch
+from spacy_el.model.batch import CandidateLists, EncoderOutput, EntityBatch
 from spacy_el.model.encoders.bert import Encoder, new_encoder, with_available_layers
 from spacy_el.model.heads import (
     N_SURROUNDINGS,
@@ -27,17 +26,6 @@ from spacy_el.text.layout import PieceBatch
 from spacy_el.text.pieces import STARTS_LINE, PieceTokenizer
 
 _SHAPE_WIDTH = 32
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Each has one entry for each piece. `states` are the encoder's outputs, `encoded`, with word shape."""
-
-    encoded: Tensor
-    text_ids: Tensor
-    states: Tensor
-    tag_logits: Tensor
-    tag_hidden: Tensor
 
 
 class Network(nn.Module):
@@ -131,7 +119,7 @@ class Network(nn.Module):
             self.encoder.piece_embeddings.requires_grad_(False)
         self.table.trainable = table
 
-    def forward(self, pieces: PieceBatch, encoded: Tensor | None = None) -> Reading:
+    def forward(self, pieces: PieceBatch, encoded: Tensor | None = None) -> EncoderOutput:
         """Reads a batch. `encoded`, (n_pieces, width), stands in for the network's own encoder."""
         return self.read(self.encode(pieces)[0] if encoded is None else encoded, pieces)
 
@@ -142,27 +130,29 @@ class Network(nn.Module):
         with torch.set_grad_enabled(training and torch.is_grad_enabled()):
             return self.encoder(pieces)
 
-    def read(self, encoded: Tensor, pieces: PieceBatch) -> Reading:
-        states = self.dropout(encoded)
+    def read(self, encoded: Tensor, pieces: PieceBatch) -> EncoderOutput:
+        states, cases = self.dropout(encoded), case_context(pieces)
         if self.shapes is not None:
             shapes = self.shapes(pieces.shapes)
             if self.cases is not None:
-                shapes = shapes + 2 * self.cases(case_context(pieces))
+                shapes = shapes + 2 * self.cases(cases)
             states = torch.cat([states, shapes], dim=1)
-        return Reading(encoded, pieces.text_ids, states, *self.tagger(states, pieces))
+        return EncoderOutput(
+            encoded, pieces.text_ids, pieces.shapes, cases, states, *self.tagger(states, pieces)
+        )
 
-    def span_vectors(self, reading: Reading, first_pieces: Tensor, last_pieces: Tensor) -> Tensor:
+    def span_vectors(self, output: EncoderOutput, first_pieces: Tensor, last_pieces: Tensor) -> Tensor:
         """(n_mentions, entity_width)"""
-        spans = endpoints(reading.states, first_pieces, last_pieces)
+        spans = endpoints(output.states, first_pieces, last_pieces)
         if self.architecture.span_context:
-            around = surroundings(reading.encoded, reading.text_ids, first_pieces, last_pieces)
+            around = surroundings(output.encoded, output.text_ids, first_pieces, last_pieces)
             spans = torch.cat([spans, self.dropout(around)], dim=1)
         return self.span_head(spans)
 
-    def type_logits(self, reading: Reading, first_pieces: Tensor, last_pieces: Tensor) -> Tensor:
+    def type_logits(self, output: EncoderOutput, first_pieces: Tensor, last_pieces: Tensor) -> Tensor:
         """(n_mentions, n_labels)"""
-        assert self.type_head is not None
-        return self.type_head(endpoints(reading.tag_hidden, first_pieces, last_pieces))
+        spans = endpoints(output.tag_hidden, first_pieces, last_pieces)
+        return spans[:, :0] if self.type_head is None else self.type_head(spans)
 
     def entity_vectors(self, entities: EntityBatch) -> Tensor:
         """(n_entities, entity_width): learned row + projections of title, description and contexts."""
@@ -171,28 +161,20 @@ class Network(nn.Module):
             vectors = vectors + entities.added_rows
         if self.title_projection is not None:
             vectors = vectors + self.title_projection(
-                self._means(entities.title_pieces, entities.title_offsets)
+                self.piece_means(entities.title_pieces, entities.title_offsets)
             )
         if self.description_projection is not None and entities.description_offsets is not None:
-            means = self._means(entities.description_pieces, entities.description_offsets)
+            means = self.piece_means(entities.description_pieces, entities.description_offsets)
             vectors = vectors + self.description_projection(means)
         if self.context_projection is not None:
             assert entities.contexts is not None
             vectors = vectors + self.context_projection(_with_unit_entries(entities.contexts))
         return vectors
 
-    def _means(self, pieces: Tensor | None, offsets: Tensor | None) -> Tensor:
+    def piece_means(self, pieces: Tensor | None, offsets: Tensor | None) -> Tensor:
         assert pieces is not None
         means = F.embedding_bag(pieces, self.encoder.piece_embeddings, offsets, include_last_offset=True)
         return _with_unit_entries(means)
-
-    def rank(self, spans: Tensor, lists: CandidateLists) -> Tensor:
-        """(n_mentions, n_slots + 1) logits of each mention's candidates; the last is NIL's."""
-        logits, architecture = self.ranking_rounds(spans, lists)[-1], self.architecture
-        if architecture.nil_shift:
-            is_long = lists.features[:, 0, architecture.features.index("name_length")] > 0
-            logits[:, -1] += architecture.nil_shift * is_long[lists.name_ids]
-        return logits
 
     def ranking_rounds(self, spans: Tensor, lists: CandidateLists) -> list[Tensor]:
         # One more vector, which the empty slots point at.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from spacy_el.errors import UserError
-from spacy_el.linking.inference import LinkSettings
+from spacy_el.linking.results import LinkSettings
 from spacy_el.model.architecture import CONTEXT_MODES
 from spacy_el.model.encoders.bert import PRECISIONS
 

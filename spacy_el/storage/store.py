@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 import marisa_trie
 import numpy as np
 
+from spacy_el.compat import upgrade
 from spacy_el.errors import UserError
 from spacy_el.storage.folders import link_or_copy, naming_full_disk, recover_folder, replacing_folder
 
@@ -40,7 +41,14 @@ def write_meta(path: Path, kind: str, version: int, values: Mapping[str, Any]) -
 
 
 def read_meta(path: Path, kind: str, version: int) -> dict[str, Any]:
-    """Read what `write_meta` wrote, refusing other kinds of artefact and versions above `version`."""
+    """Read what `write_meta` wrote, in any release, for an artefact that is no `Store`."""
+    meta = _stored_meta(path, kind, version)
+    upgrade(kind, meta, {})
+    return meta
+
+
+def _stored_meta(path: Path, kind: str, version: int) -> dict[str, Any]:
+    """Refuses other kinds of artefact, and versions above `version`."""
     try:
         meta = json.loads(path.read_text(encoding="utf-8"))
     except (FileNotFoundError, NotADirectoryError):
@@ -116,6 +124,8 @@ class Store:
         self.meta = dict(meta)
         self.parts: dict[str, Any] = dict(parts)
         self.path: Path | None = None
+        # Then its files are not its parts, and cannot be copied in their place.
+        self._is_upgraded = False
 
     @property
     def identity(self) -> str:
@@ -124,12 +134,15 @@ class Store:
     @classmethod
     def open(cls, path: Path | str, *, in_memory: bool = False) -> Self:
         path = recover_folder(Path(path))
-        meta = read_meta(path / META_FILE, cls.kind, cls.version)
+        meta = _stored_meta(path / META_FILE, cls.kind, cls.version)
         parts = {
             Path(name).stem: _load_part(path / Path(name).name, size, in_memory)
             for name, size in meta.pop("files").items()
         }
+        stored = dict(parts)
+        upgrade(cls.kind, meta, parts)
         store = cls(meta, parts)
+        store._is_upgraded = any(part is not stored.get(name) for name, part in parts.items())
         store.path = None if in_memory else path.resolve()
         return store
 
@@ -150,7 +163,7 @@ class Store:
             name + (".npy" if isinstance(part, np.ndarray) else ".marisa"): part
             for name, part in self.parts.items()
         }
-        source = self.path if self.path is not None and self._is_stored_at(self.path) else None
+        source = self.path if self.path and not self._is_upgraded and self._is_stored_at(self.path) else None
         ours = {*files, META_FILE}
         with replacing_folder(path, keep=lambda name: name not in ours) as scratch:
             ours |= self._stored_files(path, ours)
@@ -167,7 +180,7 @@ class Store:
     def _stored_files(self, path: Path, ours: set[str]) -> set[str]:
         """The files of the store at `path`. Only an empty folder, or a store of this kind, is replaced."""
         try:
-            return set(read_meta(path / META_FILE, self.kind, self.version).get("files", ()))
+            return set(_stored_meta(path / META_FILE, self.kind, self.version).get("files", ()))
         except UserError:
             # A store whose metadata is damaged has the same files as ours.
             names = {entry.name for entry in path.glob("[!.]*")}
@@ -180,7 +193,7 @@ class Store:
 
     def _is_stored_at(self, path: Path) -> bool:
         try:
-            meta = read_meta(path / META_FILE, self.kind, self.version)
+            meta = _stored_meta(path / META_FILE, self.kind, self.version)
             whole = all((path / name).stat().st_size == size for name, size in meta["files"].items())
         except (UserError, OSError):
             return False

@@ -19,10 +19,12 @@ class Name(NamedTuple):
     is_uppercase: bool
     # From a per-mention or general alias table, sorted by key; None to use our own.
     given: tuple[tuple[str, float], ...] | None = None
+    # Where it matches a user's names: the mention as written, and whether it was searched by meaning.
+    query: tuple[str, bool] | None = None
 
 
 @dataclass(slots=True)
-class Occurrence:
+class Mention:
     """A mention in a passage. The piece positions are inclusive, and `start` and `end` count characters.
 
     `text` is what is looked up: without markup or an article, and with a defined abbreviation written out.
@@ -38,8 +40,12 @@ class Occurrence:
     number: int | None = None
     # How sure the mention head is that these words are a name.
     name_probability: float = 1.0
-    # Whether it was detected as a name of the user's own entities, and not by the mention head.
-    is_spotted: bool = False
+    # Whether only the spotter found it. Such a mention is dropped if it links to nothing.
+    is_tentative: bool = False
+    # The spotter's logit, or None if these words are no spot.
+    spot_score: float | None = None
+    # What the matcher reads of the words around it.
+    cues: Sequence[float] = ()
 
     def look_up_as(self, text: str) -> None:
         self.text, self.name = text, name_of(text)._replace(given=self.name.given)
@@ -50,10 +56,10 @@ def name_of(text: str) -> Name:
     return Name(fold(name), name.islower(), name.isupper())
 
 
-def occurrence_of(
+def mention_of(
     text: str, first_piece: int, last_piece: int, given: Sequence[tuple[str, float]] | None = None
-) -> Occurrence:
+) -> Mention:
     name = name_of(text)
     if given is not None:
         name = name._replace(given=tuple(sorted((key, float(weight)) for key, weight in given)))
-    return Occurrence(first_piece, last_piece, text, name)
+    return Mention(first_piece, last_piece, text, name)

@@ -11,7 +11,7 @@ import numpy as np
 from spacy_el.text.abbreviations import Definition, find_definitions
 from spacy_el.text.coreference import LongerNames
 from spacy_el.text.markup import Words, find_words
-from spacy_el.text.mentions import Occurrence, occurrence_of
+from spacy_el.text.mentions import Mention, mention_of
 from spacy_el.text.pieces import PieceTokenizer
 from spacy_el.text.windows import WindowedText, WindowSizes, cut_points, cut_windows, lead_of
 
@@ -89,6 +89,12 @@ class Passage:
     def word_ends(self) -> np.ndarray:
         return self.document.words.ends[self.words]
 
+    @cached_property
+    def word_texts(self) -> list[str]:
+        plain, bounds = self.document.words.plain, (self.word_starts.tolist(), self.word_ends.tolist())
+        return [plain[start:end] for start, end in zip(*bounds, strict=True)]
+
+    @cached_property
     def follows_break(self) -> np.ndarray:
         """(n_words,) whether a tab, a blank line, or the edge of a block or a hashtag precedes each word."""
         words, starts, ends = self.document.words, self.word_starts, self.word_ends
@@ -99,23 +105,35 @@ class Passage:
             breaks[place + 1] |= _BREAK.search(words.plain, ends[place], starts[place + 1]) is not None
         return breaks
 
-    def occurrence(self, first_word: int, last_word: int) -> Occurrence:
+    def text_of(self, first_word: int, last_word: int) -> str:
+        if first_word == last_word:
+            return self.word_texts[first_word][:_MAX_NAME_LENGTH]
+        return self.document.name_at(self.word_starts[first_word], self.word_ends[last_word])
+
+    def words_of(self, mention: Mention) -> tuple[int, int]:
+        """The first and the last word that a mention touches."""
+        first, last = self.word_offsets.searchsorted(
+            [mention.first_piece, mention.last_piece], "right"
+        ).tolist()
+        return first - 1, last - 1
+
+    def mention(self, first_word: int, last_word: int) -> Mention:
         """The mention that these words would be."""
         start, end = int(self.word_starts[first_word]), int(self.word_ends[last_word])
         pieces = int(self.word_offsets[first_word]), int(self.word_offsets[last_word + 1]) - 1
-        found = occurrence_of(self.document.name_at(start, end), *pieces)
+        found = mention_of(self.document.name_at(start, end), *pieces)
         found.start, found.end = start, end
         return found
 
-    def given_occurrences(self) -> list[Occurrence]:
-        document, occurrences = self.document, []
+    def given_mentions(self) -> list[Mention]:
+        document, mentions = self.document, []
         for number, first, last in self.spans:
             start, end = document.spans[number]
             given = None if document.given is None else document.given.get((start, end), ())
-            found = occurrence_of(document.name_at(start, end), first, last, given)
+            found = mention_of(document.name_at(start, end), first, last, given)
             found.start, found.end, found.number = start, end, number
-            occurrences.append(found)
-        return occurrences
+            mentions.append(found)
+        return mentions
 
 
 def split_passages(

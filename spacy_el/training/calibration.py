@@ -7,8 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from spacy_el.linking.linker import Linker
-from spacy_el.model.batch import Batch
-from spacy_el.model.network import Network, Reading
+from spacy_el.model.batch import Batch, EncoderOutput
+from spacy_el.model.network import Network
+from spacy_el.model.scoring import Spans, score_candidates
 from spacy_el.text.tags import IGNORE
 
 # Fewer held-out mentions than this say too little.
@@ -16,10 +17,11 @@ _LEAST_MENTIONS = 100
 
 
 @torch.no_grad()
-def ranking_logits(network: Network, batch: Batch, reading: Reading) -> Tensor:
+def ranking_logits(network: Network, batch: Batch, output: EncoderOutput) -> Tensor:
     assert batch.lists is not None
-    spans = network.span_vectors(reading, batch.first_pieces, batch.last_pieces)
-    return network.rank(spans, batch.lists).float()
+    spans = network.span_vectors(output, batch.first_pieces, batch.last_pieces)
+    mentions = Spans(output, batch.first_pieces, batch.last_pieces)
+    return score_candidates(network, mentions, spans, batch.lists)[-1].float()
 
 
 @torch.no_grad()
@@ -32,10 +34,10 @@ def fit_temperature(linker: Linker, batches: Iterable[tuple[Batch, Tensor | None
     for batch, encoded in batches:
         batch = batch.to(network.device)
         if batch.lists is not None and (gold := batch.lists.gold) is not None:
-            reading = network.read(
+            output = network.read(
                 network.encode(batch.pieces)[0] if encoded is None else encoded, batch.pieces
             )
-            logits = ranking_logits(network, batch, reading)
+            logits = ranking_logits(network, batch, output)
             each = [
                 F.cross_entropy(logits / t, gold, ignore_index=IGNORE, reduction="sum") for t in temperatures
             ]

@@ -14,6 +14,7 @@ from spacy_el.model.batch import Batch, MaskedPieces, SharedCandidates
 from spacy_el.text.layout import lay_out
 from spacy_el.text.tags import IGNORE
 from spacy_el.text.windows import WindowedText
+from spacy_el.training.masking import LeaveOneOut, MaskedCatalog
 from spacy_el.training.negatives import NegativeSampler, gold_positions
 from spacy_el.training.noise import add_noise
 from spacy_el.training.settings import Learning
@@ -111,7 +112,7 @@ def training_batch(
     if not len(rows):
         return batch
     evidence = {item.article: item for passage in passages for item in passage.evidence}
-    entities = catalog.entity_batch(rows, list(evidence.values()))
+    entities = MaskedCatalog(catalog, LeaveOneOut((), list(evidence.values()))).entity_batch(rows)
     gold = torch.from_numpy(gold_positions(rows, gold_rows.numpy()))
     return replace(batch, shared=SharedCandidates(entities, gold))
 

@@ -7,7 +7,7 @@ import pytest
 
 from spacy_el.errors import UserError
 from spacy_el.linking.archive import linker_to_bytes, read_archive, read_cached_archive, write_archive
-from spacy_el.model.encoders.borrowing import FOLDER_VARIABLE
+from spacy_el.model.borrowing import FOLDER_VARIABLE
 from spacy_el.pipeline import weights
 
 NAME = "entity_linker_pt"

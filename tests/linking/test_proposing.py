@@ -4,16 +4,13 @@ import numpy as np
 import pytest
 import spacy
 
+from spacy_el.catalog.cooccurrence import mutual_information
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.records import Entity, EntityFlag
-from spacy_el.linking.coherence import measure_coherence
 from spacy_el.linking.features import FEATURES
 from spacy_el.linking.lists import NIL_SLOT
-from spacy_el.linking.pairs import Pairs
-from spacy_el.linking.proposing import Proposer
 from spacy_el.model.architecture import Architecture
 from spacy_el.pipeline.documents import gold_document
-from spacy_el.text.passages import split_passages
 from spacy_el.training.finetune.gold import label_document
 from spacy_el.training.finetune.growth import grow_linker
 from spacy_el.training.finetune.history import History
@@ -94,18 +91,10 @@ def test_the_rest_of_a_title_is_found_in_the_text(linker):
 
 
 def test_relatedness_is_the_smoothed_mutual_information_of_articles(linker):
-    network = linker.network
-    document = gold("[Paris||ENT] and [Texas||ENT]").document
-    (passage,) = split_passages(document, network.tokenizer, network.architecture, "none")
-    pairs = Pairs(
-        Proposer(linker.catalog, 9), linker.topic_space, passage.pieces.ids, passage.given_occurrences()
-    )
-    coherence = measure_coherence(pairs)
-    keys = [linker.catalog.key(pairs.identities[place]) for place in pairs.entity]
-    towards_texas = coherence.relatedness[:, coherence.anchors.tolist().index(keys.index("Texas"))]
+    rows = np.array([linker.catalog.row(key) for key in ("Paris,_Texas", "Paris", "Texas")])
+    towards_texas = mutual_information(linker.catalog.profiles, rows[:2], rows[2:], rows[:0])[:, 0]
     # Paris, Texas is in 2 articles, both among the 2 of 6 that link Texas.
-    assert towards_texas[keys.index("Paris,_Texas")] == pytest.approx(np.log(2.1 / (2 * 2 / 6 + 0.1)))
-    assert towards_texas[keys.index("Paris")] == 0
+    assert towards_texas.tolist() == pytest.approx([np.log(2.1 / (2 * 2 / 6 + 0.1)), 0])
 
 
 def test_a_left_out_document_sees_what_it_would_if_never_counted(encoder):

@@ -11,7 +11,7 @@ from safetensors.torch import load, load_file, save_file
 from spacy_el.errors import UserError
 from spacy_el.linking.archive import read_archive, write_archive
 from spacy_el.linking.shrinking import shrink
-from spacy_el.model.encoders.borrowing import FOLDER_VARIABLE
+from spacy_el.model.borrowing import FOLDER_VARIABLE
 from spacy_el.pipeline.thinc_model import shim_of
 from spacy_el.pipeline.weights import load_weights
 from tests.world import links

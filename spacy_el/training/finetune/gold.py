@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from spacy_el.catalog.evidence import Evidence, LeftOut, gather_evidence
+from spacy_el.catalog.evidence import Evidence, gather_evidence
 from spacy_el.catalog.profiles import TopicSpace
 from spacy_el.kb.records import NIL, NO_ENTITY
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.lists import with_answers
+from spacy_el.linking.normalizing import normalize_mentions
+from spacy_el.linking.pairs import Context
 from spacy_el.readers.annotated import Mention
 from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.store import digest
@@ -19,6 +21,7 @@ from spacy_el.text.passages import Document, Passage, split_passages
 from spacy_el.text.tags import BEGIN, IGNORE, INSIDE, OUTSIDE
 from spacy_el.text.windows import cut_points
 from spacy_el.training.collator import LabelledPassage
+from spacy_el.training.masking import LeaveOneOut, MaskedCatalog
 
 # About the size of a Wikipedia chunk.
 _CHUNK_PIECES = 256
@@ -56,7 +59,7 @@ class Counted:
     """
 
     identities: Sequence[str] = ()
-    together: LeftOut | None = None
+    together: LeaveOneOut | None = None
 
 
 def chunks_of(passages: Sequence[Passage]) -> Ragged:
@@ -80,7 +83,7 @@ def evidence_of_document(
 
 
 def label_document(
-    linker: Linker, gold: GoldDocument, context: str, article: int | None, hidden: LeftOut | None = None
+    linker: Linker, gold: GoldDocument, context: str, article: int | None, hidden: LeaveOneOut | None = None
 ) -> Iterator[tuple[Passage, LabelledPassage]]:
     """`article` is the document's number among those counted, or None if it added nothing to the counts.
 
@@ -93,7 +96,8 @@ def label_document(
     # A model without features reads no counts, and could not learn an entity that is hidden from it.
     if article is not None and network.architecture.needs_profiles and (space := linker.topic_space):
         counted = [(text, kb.row(key), 1) for text, key in gold.links()]
-        left_out = LeftOut(counted, [evidence_of_document(space, article, passages, rows)])
+        left_out = LeaveOneOut(counted, [evidence_of_document(space, article, passages, rows)])
+    catalog = MaskedCatalog(linker.catalog, masked) if (masked := hidden or left_out) else None
     type_of = {label: index for index, label in enumerate(network.labels)}
     # A scorer learns our own table's candidates too, so that the pipeline works without the given table.
     tables = [None] * (network.ranker is not None) + [gold.document.given] * (gold.document.given is not None)
@@ -104,10 +108,12 @@ def label_document(
         answers = [_answer(linker, mention.entity) for mention in mentions]
         rankings = []
         for table, names in zip(tables if mentions else (), longer_names, strict=False):
-            occurrences = replace(passage, document=replace(gold.document, given=table)).given_occurrences()
-            lists = linker.list_candidates(
-                passage.pieces.ids, occurrences, longer_names=names, left_out=hidden or left_out
-            )
+            given = replace(passage, document=replace(gold.document, given=table)).given_mentions()
+            for mention, number in zip(given, numbers.tolist(), strict=True):
+                # The label stands in for the mention head, which learns it.
+                mention.name_probability = float(gold.is_name[number])
+            normalize_mentions(linker, passage, given)
+            lists = linker.list_candidates([Context(passage.pieces.ids, given, names)], catalog)
             rankings.append(with_answers(lists, answers))
         labelled = LabelledPassage(
             pieces=passage.pieces,

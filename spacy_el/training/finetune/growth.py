@@ -7,7 +7,7 @@ import numpy as np
 
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.counting import build_profiles, fit_topic_space
-from spacy_el.catalog.evidence import Evidence, LeftOut
+from spacy_el.catalog.evidence import Evidence
 from spacy_el.catalog.profiles import Profiles
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.name_index import build_name_index, stored_name_index
@@ -23,6 +23,7 @@ from spacy_el.text.passages import split_passages
 from spacy_el.training.finetune.gold import Counted, GoldDocument, chunks_of, evidence_of_document
 from spacy_el.training.finetune.history import History
 from spacy_el.training.finetune.new_rows import rows_from_names
+from spacy_el.training.masking import LeaveOneOut
 
 _BY_HAND = EntityFlag.LISTED | EntityFlag.OWN
 
@@ -67,7 +68,9 @@ def grow_linker(
     if network.architecture.needs_profiles:
         profiles, evidence = _count(network, kb, distinct, history, base.catalog.profiles if base else None)
         if base is not None or added_kb is not None:
-            together = LeftOut([(text, kb.row(key), count) for (text, key), count in links.items()], evidence)
+            together = LeaveOneOut(
+                [(text, kb.row(key), count) for (text, key), count in links.items()], evidence
+            )
     edits, table_rows = (base.catalog.edits.moved_to(kb), base.catalog.table_rows) if base else (None, None)
     known_names = (added_kb and stored_name_index(added_kb)) or (base.catalog.names if base else None)
     names = build_name_index(kb, network.eval(), base=known_names or None)

@@ -5,23 +5,24 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from spacy_el.catalog.evidence import LeftOut
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.lists import NIL_SLOT, with_answers
+from spacy_el.linking.pairs import Context
 from spacy_el.model.batch import Batch
 from spacy_el.storage.ragged import Ragged
 from spacy_el.text.coreference import LongerNames
-from spacy_el.text.mentions import Occurrence, occurrence_of
+from spacy_el.text.mentions import Mention, mention_of
 from spacy_el.text.pieces import STARTS_SENTENCE
 from spacy_el.text.tags import IGNORE
 from spacy_el.text.windows import WindowedText, cut_windows, lead_of
 from spacy_el.training.collator import LabelledPassage, training_batch
+from spacy_el.training.masking import LeaveOneOut, MaskedCatalog
 from spacy_el.training.negatives import NO_ALIAS
 from spacy_el.training.pretrain.array_corpus import ArrayCorpus
 from spacy_el.training.pretrain.corpus_profiles import evidence_of
 from spacy_el.training.pretrain.variation import (
-    draw_view,
+    draw_dropout,
     recase_name,
     recased,
     with_headlines,
@@ -50,7 +51,8 @@ class ArticlePassages:
         self.article = article = corpus.article(index)
         self.page_rows = corpus.page_rows(index)
         space = linker.topic_space
-        self.left_out = LeftOut(article.counted, [evidence_of(article, index, space)] if space else [])
+        self.left_out = LeaveOneOut(article.counted, [evidence_of(article, index, space)] if space else [])
+        self.catalog = MaskedCatalog(linker.catalog, self.left_out)
         self.lead = lead_of(article.ids, article.shapes, context, linker.network.architecture.lead_pieces)
 
     def passage(self, first_chunk: int, n_chunks: int) -> LabelledPassage:
@@ -92,16 +94,11 @@ class ArticlePassages:
     ) -> LabelledPassage:
         if not len(passage.rows):
             return passage
-        mentions = occurrences_of(passage)
+        mentions = mentions_of(passage)
         for mention in mentions if self.linker.network.architecture.case_context else ():
             recase_name(mention, passage.pieces.shapes)
-        lists = self.linker.list_candidates(
-            passage.pieces.ids,
-            mentions,
-            longer_names=self._names_before(first_chunk),
-            searched=searched or (),
-            left_out=self.left_out,
-        )
+        context = Context(passage.pieces.ids, mentions, self._names_before(first_chunk), searched or ())
+        lists = self.linker.list_candidates([context], self.catalog)
         answers = [None if row == NO_ENTITY else frozenset([row]) for row in passage.rows.tolist()]
         return replace(passage, rankings=[with_answers(lists, answers)])
 
@@ -119,10 +116,10 @@ class ArticlePassages:
             passage = replace(passage, pieces=replace(passage.pieces, shapes=shapes))
         if not architecture.wide_candidates:
             return self.ranked(passage, first_chunk)
-        self.left_out.view = draw_view(rng)
+        self.catalog = MaskedCatalog(self.linker.catalog, self.left_out, draw_dropout(rng))
         passage = self.ranked(passage, first_chunk)
         for ranking in passage.rankings:
-            exists = self.linker.catalog.exists_without(passage.rows, self.left_out) & (passage.rows >= 0)
+            exists = self.catalog.exists(passage.rows) & (passage.rows >= 0)
             is_excused = exists & (rng.random(len(exists)) > _SHARE_OF_MISSES_FOR_NIL)
             ranking.gold_slots[is_excused & (ranking.gold_slots == NIL_SLOT)] = IGNORE
         return passage
@@ -132,13 +129,13 @@ class ArticlePassages:
         article, names = self.article, LongerNames()
         texts = article.texts[: article.first_pieces.searchsorted(article.chunk_offsets[chunk])]
         for text in [*texts[:_N_FIRST_NAMES], *texts[_N_FIRST_NAMES:][-_N_LATEST_NAMES:]]:
-            names.add(occurrence_of(text, 0, 0).name, text)
+            names.add(mention_of(text, 0, 0).name, text)
         return names
 
 
-def occurrences_of(passage: LabelledPassage) -> list[Occurrence]:
+def mentions_of(passage: LabelledPassage) -> list[Mention]:
     columns = passage.texts, passage.first_pieces.tolist(), passage.last_pieces.tolist()
-    return [occurrence_of(*mention) for mention in zip(*columns, strict=True)]
+    return [mention_of(*mention) for mention in zip(*columns, strict=True)]
 
 
 class PassageBatches:
@@ -178,7 +175,9 @@ class PassageBatches:
             ]
         if self.plan.sentences_per_batch:
             passages += self._sentences(rng)
-        return training_batch(self.linker, passages, self.learning, rng, self.device)
+        return replace(
+            training_batch(self.linker, passages, self.learning, rng, self.device), shifts_nil=False
+        )
 
     def _sentences(self, rng: np.random.Generator) -> list[LabelledPassage]:
         """Around links, drawn by the share of their name's uses that its commonest sense does not have."""

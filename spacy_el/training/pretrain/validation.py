@@ -15,7 +15,7 @@ from spacy_el.text.tags import BEGIN, IGNORE, INSIDE, OUTSIDE
 from spacy_el.training.calibration import fit_temperature, ranking_logits
 from spacy_el.training.collator import LabelledPassage, plain_batch
 from spacy_el.training.pretrain.array_corpus import ArrayCorpus
-from spacy_el.training.pretrain.passage_batches import ArticlePassages, occurrences_of
+from spacy_el.training.pretrain.passage_batches import ArticlePassages, mentions_of
 
 _CHUNKS_PER_PASSAGE = 2
 
@@ -28,17 +28,17 @@ def validate(linker: Linker, corpus: ArrayCorpus, max_chunks: int, candidates: s
     with _evaluating(network):
         for source, first, passage in _held_out(linker, corpus, max_chunks):
             batch = plain_batch(linker, [passage]).to(network.device)
-            reading = network.read(network.encode(batch.pieces)[0], batch.pieces)
-            counts.update(_count_mentions(passage, reading.tag_logits.float().cpu().numpy()))
+            output = network.read(network.encode(batch.pieces)[0], batch.pieces)
+            counts.update(_count_mentions(passage, output.tag_logits.float().cpu().numpy()))
             if not (passage.rows >= 0).any():
                 continue
             searched = None
             if candidates == "all":
-                spans = network.span_vectors(reading, batch.first_pieces, batch.last_pieces)
-                searched = linker.search_candidates(occurrences_of(passage), spans, candidates)
+                spans = network.span_vectors(output, batch.first_pieces, batch.last_pieces)
+                searched = linker.search_candidates(mentions_of(passage), spans, candidates)
             passage = source.ranked(passage, first, searched)
             batch = plain_batch(linker, [passage]).to(network.device)
-            best = ranking_logits(network, batch, reading)[:, :-1].argmax(dim=1).cpu().numpy()
+            best = ranking_logits(network, batch, output)[:, :-1].argmax(dim=1).cpu().numpy()
             lists, gold = passage.rankings[0], passage.rankings[0].gold_slots
             counts["links"] += int((passage.rows >= 0).sum())
             counts["recalled"] += int((gold >= 0).sum())

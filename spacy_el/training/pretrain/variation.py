@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spacy_el.catalog.views import View
-from spacy_el.text.mentions import Occurrence
+from spacy_el.text.mentions import Mention
 from spacy_el.text.pieces import (
     CAPITALISED,
     CASE_BITS,
@@ -17,6 +16,7 @@ from spacy_el.text.pieces import (
     UPPER,
 )
 from spacy_el.training.collator import LabelledPassage
+from spacy_el.training.knowledge_dropout import KnowledgeDropout
 
 # Wikipedia has no headlines, and nothing in lower case. These are shares of the sentences.
 _UPPER_RATE, _LOWER_RATE, _TITLE_RATE, _TITLE_RATE_IN_SHORT_TEXT = 0.05, 0.03, 0.04, 0.12
@@ -27,18 +27,22 @@ _SURNAME_RATE, _SURNAME_RATE_IN_SHORT_TEXT = 0.15, 0.5
 _SMALL_WORD_WEIGHT, _SPARING_RATE = 1.1, 0.7
 
 
-def draw_view(rng: np.random.Generator) -> View:
+def draw_dropout(rng: np.random.Generator) -> KnowledgeDropout:
     """One of the kinds of knowledge base that the weights will meet."""
     salt, some = int(rng.integers(2**24)), float(rng.choice([0, 0, 0.5, 1]))
     kinds = {
         # Wikimedia's tables with counts, then the entities of the training text alone.
-        View(without_description=some / 2, salt=salt): 0.40,
-        View(only_linked=True, without_description=1, without_popularity=float(rng.random() < 0.1)): 0.33,
+        KnowledgeDropout(without_description=some / 2, salt=salt): 0.40,
+        KnowledgeDropout(
+            only_linked=True, without_description=1, without_popularity=float(rng.random() < 0.1)
+        ): 0.33,
         # Entities that are newer than the counts, or gone.
-        View(without_counts=0.3, without_popularity=0.1, without_entry=0.05, salt=salt): 0.10,
+        KnowledgeDropout(without_counts=0.3, without_popularity=0.1, without_entry=0.05, salt=salt): 0.10,
         # The tables alone, then a user's list.
-        View(without_counts=1, without_description=some, salt=salt): 0.09,
-        View(1, some / 2, float(rng.choice([0, 0.2, 1])), without_entry=0.03, as_list=True, salt=salt): 0.08,
+        KnowledgeDropout(without_counts=1, without_description=some, salt=salt): 0.09,
+        KnowledgeDropout(
+            1, some / 2, float(rng.choice([0, 0.2, 1])), without_entry=0.03, as_list=True, salt=salt
+        ): 0.08,
     }
     return list(kinds)[rng.choice(len(kinds), p=list(kinds.values()))]
 
@@ -107,7 +111,7 @@ def recased(shapes: np.ndarray, piece_weights: np.ndarray, rng: np.random.Genera
     return (flags + new).astype(np.uint8)
 
 
-def recase_name(mention: Occurrence, shapes: np.ndarray) -> None:
+def recase_name(mention: Mention, shapes: np.ndarray) -> None:
     """A name in lower case is still looked up as a name, since the mention head finds it to be one."""
     cases = shapes[mention.first_piece : mention.last_piece + 1] & CASE_BITS
     if (cases == LOWER).any():

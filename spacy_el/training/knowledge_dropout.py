@@ -8,7 +8,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
-class View:
+class KnowledgeDropout:
     """Each `without_` is the share of the entities that lack something; `salt` decides which."""
 
     # Alias and link counts, contexts, co-occurrences and the learned row.
@@ -41,4 +41,4 @@ class View:
         return ((mixed ^ (mixed >> np.uint64(29))) * _MIXER >> np.uint64(48)) < share * 2**16
 
 
-EVERYTHING = View()
+NO_DROPOUT = KnowledgeDropout()

@@ -4,26 +4,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spacy_el.gazetteer.name_keys import word_code
 from spacy_el.storage.ragged import Ragged
 
-_LEAST_ENTITIES = 3
-_MOST_VARIANTS = 9
+_MIN_ENTITIES = 3
+_MAX_VARIANTS = 9
 _ODD_NUMBER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def find_synonyms(names: Sequence[str], keys: np.ndarray, rows: Ragged) -> np.ndarray:
+def find_synonyms(words: Sequence[Sequence[int]], keys: np.ndarray, rows: Ragged) -> np.ndarray:
     """(2, n_pairs) sorted word codes, both ways round, that alone tell two names of several entities apart.
 
-    keys: (n_names,) of the folded `names`; rows: the entities of each
+    words, keys, rows: for each name, the codes of its words, its key and its entities
     """
     has_aliases = np.bincount(rows.values)[rows.values] > 1
     numbers, owners = rows.owners[has_aliases], rows.values[has_aliases].astype(np.uint64)
-    # Numbers and letters stand in one another's place too, but do not mean the same.
-    lists = [
-        [word_code(word) for word in names[number].split() if len(word) > 2 and word.isalpha()]
-        for number in numbers.tolist()
-    ]
+    lists = [words[number] for number in numbers.tolist()]
     lengths = [len(codes) for codes in lists]
     codes = np.array([code for codes in lists for code in codes], np.uint64)
     rests, owners = np.repeat(keys[numbers], lengths) - codes, np.repeat(owners, lengths)
@@ -32,9 +27,9 @@ def find_synonyms(names: Sequence[str], keys: np.ndarray, rows: Ragged) -> np.nd
     kept = kept[np.lexsort((codes[kept], frames[kept]))]
     frames, codes, owners = frames[kept], codes[kept], owners[kept]
     found = []
-    for gap in range(1, _MOST_VARIANTS):
+    for gap in range(1, _MAX_VARIANTS):
         at = np.flatnonzero((frames[gap:] == frames[:-gap]) & (codes[gap:] != codes[:-gap]))
         found.append(np.stack([codes[at], codes[at + gap], owners[at]]))
     pairs, counts = np.unique(np.unique(np.hstack(found), axis=1)[:2], axis=1, return_counts=True)
-    pairs = pairs[:, counts >= _LEAST_ENTITIES]
+    pairs = pairs[:, counts >= _MIN_ENTITIES]
     return np.ascontiguousarray(np.unique(np.hstack([pairs, pairs[::-1]]), axis=1))

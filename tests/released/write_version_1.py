@@ -1,6 +1,6 @@
 """Writes `version_1.tar.xz`. It must run in a checkout of commit 00de8c7, whose formats it records:
 
-PYTHONPATH=CHECKOUT python write_fixtures.py OUTPUT.tar.xz
+PYTHONPATH=CHECKOUT python write_version_1.py OUTPUT.tar.xz
 """
 
 import json
@@ -54,7 +54,7 @@ def write_pipelines():
     }
 
 
-def write_runs():
+def write_runs(losses_function):
     convert_world(Path(), n_articles=30)
     runs = {}
     smaller = {
@@ -66,9 +66,7 @@ def write_runs():
         config, *overrides = arguments("corpus", "encoder", smaller, f"{recipe}.cfg")
         shutil.copy(config, f"{recipe}.cfg")
         command = ["pretrain", f"{recipe}.cfg", *overrides]
-        run_alone(
-            [*command, "-o", f"run-{recipe}"], (signal.SIGTERM, "spacy_el.training.trainer.compute_losses", 5)
-        )
+        run_alone([*command, "-o", f"run-{recipe}"], (signal.SIGTERM, losses_function, 5))
         assert not spacy_el(*command, "-o", "whole").failed
         last = json.loads(Path("whole/metrics.jsonl").read_text().splitlines()[-1])
         runs[recipe] = {"command": command, "losses": last["losses"]}
@@ -81,7 +79,8 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         os.chdir(folder)
         tiny_encoder(Path("encoder"))
-        expected = {"texts": TEXTS, "links": write_pipelines(), "runs": write_runs()}
+        expected = {"texts": TEXTS, "links": write_pipelines()}
+        expected["runs"] = write_runs("spacy_el.training.trainer.compute_losses")
         Path("expected.json").write_text(json.dumps(expected))
         with tarfile.open(output, "w:xz") as archive:
             for name in sorted(os.listdir()):

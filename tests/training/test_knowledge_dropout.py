@@ -2,19 +2,21 @@ import numpy as np
 import pytest
 
 from spacy_el.catalog.popularity import PopularityScale
-from spacy_el.catalog.views import View
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.records import Entity
+from spacy_el.training.knowledge_dropout import KnowledgeDropout
 
 ROWS = np.arange(20_000)
 
 
 def test_a_view_hides_each_thing_from_its_own_share_of_entities():
-    view = View(without_counts=0.3, without_description=0.5, salt=7)
+    view = KnowledgeDropout(without_counts=0.3, without_description=0.5, salt=7)
     counts, descriptions = view.lacks_counts(ROWS), view.lacks_description(ROWS)
     assert [counts.mean(), (counts & descriptions).mean()] == pytest.approx([0.3, 0.15], abs=0.015)
     assert (view.lacks_counts(ROWS[::-1]) == counts[::-1]).all()
-    assert (counts & View(0.3, salt=8).lacks_counts(ROWS)).mean() == pytest.approx(0.09, abs=0.015)
+    assert (counts & KnowledgeDropout(0.3, salt=8).lacks_counts(ROWS)).mean() == pytest.approx(
+        0.09, abs=0.015
+    )
 
 
 @pytest.mark.parametrize("unit", [1, 1e6])

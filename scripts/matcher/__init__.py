@@ -1,0 +1,1 @@
+"""Makes the training data of the spotter and the matcher from Wikipedia, and fits them."""

@@ -1,0 +1,57 @@
+"""Adds names to a list that a text seems to hold, and does not mean."""
+
+import random
+import re
+from collections.abc import Iterator, Sequence
+
+from matcher.lists import PREFIX
+from matcher.texts import Paragraph
+from spacy_el.gazetteer.normalize import FUNCTION_WORDS
+from spacy_el.kb.records import Entity
+
+_WORD = r"\b([a-z]{3,})"
+_ACCIDENTS = (
+    # Two words that only a function word, or the end of a clause, keeps apart.
+    (re.compile(rf"{_WORD} (?:in|on|to|for|with|and) {_WORD}\b"), "{} {}", 0.15),
+    (re.compile(rf"{_WORD}[.,;:] ([A-Za-z][a-z]{{2,}})\b"), "{} {}", 0.12),
+    # An article that looks like the letter of a kind.
+    (re.compile(rf"{_WORD} a\b"), "{} A", 0.4),
+)
+_SHARE_OF_WORDS, _SHARE_OF_TWINS, _SHARE_OF_OPPOSITES = 0.1, 0.5, 0.1
+
+
+def with_traps(
+    records: Sequence[Entity], named: Sequence[Entity], paragraphs: Sequence[Paragraph], rng: random.Random
+) -> list[Entity]:
+    """`named` are described things with proper names, which lend their descriptions to everyday words."""
+    linked = {PREFIX + key for paragraph in paragraphs for _, _, key in paragraph.links}
+    kept, traps = [], list(_chance_names(records, named, paragraphs, rng))
+    for record in records:
+        if record.key in linked and rng.random() < _SHARE_OF_OPPOSITES:
+            traps.append((record, f"{rng.choice(['Non-', 'Non-', 'non-', 'Anti-'])}{record.name}"))
+            continue
+        kept.append(record)
+        if record.key in linked and " " not in record.name and rng.random() < _SHARE_OF_TWINS:
+            traps.append((record, record.name.title() if record.name.isupper() else record.name.upper()))
+    return kept + [
+        model._replace(key=f"{PREFIX}(trap {number})", name=name, aliases=())
+        for number, (model, name) in enumerate(traps)
+    ]
+
+
+def _chance_names(
+    records: Sequence[Entity], named: Sequence[Entity], paragraphs: Sequence[Paragraph], rng: random.Random
+) -> Iterator[tuple[Entity, str]]:
+    text, taken = (
+        "\n".join(paragraph.text for paragraph in paragraphs),
+        {record.name.lower() for record in records},
+    )
+    for word in sorted(set(re.findall(rf"{_WORD}\b", text)) - FUNCTION_WORDS - taken):
+        if rng.random() < _SHARE_OF_WORDS:
+            is_symbol = len(word) < 7 and rng.random() < 0.5
+            yield (rng.choice(records), word.upper()) if is_symbol else (rng.choice(named), word.title())
+    for pattern, form, share in _ACCIDENTS:
+        for found in pattern.finditer(text):
+            if rng.random() < share and FUNCTION_WORDS.isdisjoint(found.groups()):
+                name = form.format(*map(str.lower, found.groups()))
+                yield rng.choice(records), rng.choice([name, name[0].upper() + name[1:]])

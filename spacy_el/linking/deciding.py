@@ -1,0 +1,72 @@
+"""Turns logits into links: the one softmax, the one choice of NIL, and the one cut to `top_k`."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from spacy_el.catalog.edits import Edits
+from spacy_el.kb.records import NIL
+from spacy_el.linking.linker import Linker
+from spacy_el.linking.lists import PassageLists
+from spacy_el.linking.results import Link, LinkSettings
+from spacy_el.model.ranker import EXCLUDED
+from spacy_el.text.mentions import Mention
+
+
+def decide(
+    linker: Linker,
+    mentions: Sequence[Mention],
+    labels: Sequence[str],
+    lists: PassageLists,
+    logits: Tensor,
+    settings: LinkSettings,
+) -> Iterator[Link]:
+    """labels: the type head's, for each mention; logits: (n_mentions, n_slots + 1), the last being NIL's"""
+    catalog, logits = linker.catalog, logits.float().cpu() / linker.temperature
+    if catalog.edits.merged:
+        logits = _with_twins_summed(logits, lists, catalog.edits)
+    probabilities = logits.softmax(dim=1)
+    # Sorted by logit, since the probabilities of all candidates may round to zero beside NIL's.
+    slots = logits[:, :-1].argsort(dim=1, descending=True, stable=True)[:, : settings.top_k or None]
+    columns = slots.tolist(), probabilities.gather(1, slots).tolist(), probabilities[:, -1].tolist()
+    entities, offsets = lists.candidates.values.tolist(), lists.candidates.offsets.tolist()
+    commonest, has_labels = lists.commonest.tolist(), catalog.has_listed_entities or catalog.edits.added
+
+    @cache
+    def key_of(place: int) -> str:
+        identity = lists.identities[place]
+        return identity if isinstance(identity, str) else catalog.key(identity)
+
+    for mention, label, name, order, scores, nil_score in zip(
+        mentions, labels, lists.name_of_mention.tolist(), *columns, strict=True
+    ):
+        places = entities[offsets[name] : offsets[name + 1]]
+        # A merged entity answers with its survivor's key, and its own slot has been emptied.
+        by_key: dict[str, float] = {}
+        for slot, probability in zip(order[: len(places)], scores, strict=False):
+            by_key.setdefault(key_of(places[slot]), probability)
+        ranked = tuple(by_key.items())
+        entity, score = NIL, nil_score
+        if ranked and ranked[0][1] >= (nil_score if settings.threshold is None else settings.threshold):
+            entity, score = ranked[0]
+            if has_labels and isinstance(row := lists.identities[places[order[0]]], int):
+                label = catalog.label(catalog.edits.survivor(row)) or label
+        by_counts = key_of(places[commonest[name]]) if places else NIL
+        yield Link(
+            mention.start, mention.end, label, entity, score, ranked[: settings.top_k], nil_score, by_counts
+        )
+
+
+def _with_twins_summed(logits: Tensor, lists: PassageLists, edits: Edits) -> Tensor:
+    """Of the candidates that were merged into one entity, the first takes the odds of all."""
+    for mention, row in enumerate(logits):
+        firsts: dict[int | str, int] = {}
+        for slot, identity in enumerate(lists.identities_of(mention)):
+            first = firsts.setdefault(
+                edits.survivor(identity) if isinstance(identity, int) else identity, slot
+            )
+            if first != slot:
+                row[first], row[slot] = torch.logaddexp(row[first], row[slot]), EXCLUDED
+    return logits

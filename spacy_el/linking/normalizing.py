@@ -1,0 +1,80 @@
+"""Decides what is looked up for each mention. Fine-tuning and linking both do it here."""
+
+import re
+from collections.abc import Sequence
+
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.kb.names import fold
+from spacy_el.linking.cues import mention_cues
+from spacy_el.linking.linker import Linker
+from spacy_el.text.markup import split_camel_case
+from spacy_el.text.mentions import Mention
+from spacy_el.text.passages import Passage
+
+_OPENERS = {'"', "“", "'", "‘", "(", "["}
+_CLOSERS = {'"', "”", "'", "’", "'s", "’s", "'S", ","}
+_WORD = re.compile(r"[\w&/+-]+")
+_JOINED_LENGTHS = range(6, 30)
+
+
+def normalize_mentions(linker: Linker, passage: Passage, mentions: Sequence[Mention]) -> None:
+    """Changes the mentions in place. One with a given alias table is looked up as it stands."""
+    catalog, gazetteer = linker.catalog, linker.gazetteer
+    for mention in mentions:
+        if mention.name.given is None:
+            if mention.number is not None:
+                _trim(mention, passage, catalog)
+            _write_out(mention, passage, catalog)
+        # In text without capitals, "turkey" may well be the country.
+        name = mention.name
+        if (
+            name.is_lowercase
+            and mention.name_probability > 0.5
+            and not linker.was_taught_in_lowercase(name.folded)
+        ):
+            mention.name = name._replace(is_lowercase=False)
+        if gazetteer:
+            mention.cues = mention_cues(catalog, gazetteer, passage, mention)
+
+
+def _trim(mention: Mention, passage: Passage, catalog: Catalog) -> None:
+    """Other recognisers put articles, possessives and quotes inside their spans."""
+    words, (first, last) = passage.word_texts, passage.words_of(mention)
+    if passage.word_starts[first] < mention.start or passage.word_ends[last] > mention.end:
+        return
+    whole = first, last
+    while first < last and words[last] in _CLOSERS:
+        last -= 1
+    while first < last and (words[first] in _OPENERS or _is_stray_article(passage, first, last, catalog)):
+        first += 1
+    if (first, last) != whole:
+        core = passage.mention(first, last)
+        mention.first_piece, mention.last_piece = core.first_piece, core.last_piece
+        mention.look_up_as(core.text)
+
+
+def _is_stray_article(passage: Passage, first: int, last: int, catalog: Catalog) -> bool:
+    """A capitalised article stays if the name is known with it, and any other if that is its usual form."""
+    if (word := passage.word_texts[first]).lower() != "the":
+        return False
+    full, bare = (catalog.uses(fold(passage.text_of(at, last))) for at in (first, first + 1))
+    return full <= bare if word.islower() else not full
+
+
+def _write_out(mention: Mention, passage: Passage, catalog: Catalog) -> None:
+    """Write out what the text abbreviates, and part the words that a hashtag joins."""
+    document, text = passage.document, mention.text
+    if definitions := document.definitions:
+        if definition := definitions.get(text) or definitions.get(text.removesuffix("s")):
+            return mention.look_up_as(definition.long_form)
+        written = _WORD.sub(
+            lambda word: one.long_form if (one := definitions.get(word[0])) else word[0], text
+        )
+        if written != text and "(" not in text and not catalog.knows(mention.name.folded):
+            return mention.look_up_as(written)
+    is_tag = any(mark in document.text[max(mention.start - 1, 0) : mention.start + 1] for mark in "#@")
+    if is_tag and not catalog.knows(mention.name.folded):
+        cuts = range(2, len(text) - 1) if len(text) in _JOINED_LENGTHS else ()
+        forms = [split_camel_case(text), *(f"{text[:cut]} {text[cut:]}" for cut in cuts)]
+        mention.look_up_as(max(forms, key=lambda form: catalog.uses(fold(form))))
+    return None

@@ -1,0 +1,117 @@
+"""What the releases stored must open whole, link as it did, and resume."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+import spacy
+from spacy.tokens import DocBin
+
+from spacy_el.kb.knowledge_base import KnowledgeBase
+from tests.cli.in_process import spacy_el
+
+NAME = "entity_linker_pt"
+
+
+@pytest.fixture(scope="module")
+def releases(tmp_path_factory):
+    """By format version, the folder of what that release wrote."""
+    folders = {version: tmp_path_factory.mktemp(f"version_{version}") for version in (1, 2)}
+    for version, folder in folders.items():
+        with tarfile.open(Path(__file__).with_name(f"version_{version}.tar.xz")) as archive:
+            archive.extractall(folder, filter="data")
+    return folders
+
+
+def expected_in(folder):
+    return json.loads((folder / "expected.json").read_text())
+
+
+def results(docs):
+    return [
+        [[e.start_char, e.end_char, e.label_, e.kb_id_, e._.el_score, e._.el_url] for e in doc.ents]
+        for doc in docs
+    ]
+
+
+def assert_same(found, wanted):
+    assert sum(map(len, wanted)) >= 4
+    assert found == [
+        [[*link[:4], pytest.approx(link[4], abs=1e-4), link[5]] for link in doc] for doc in wanted
+    ]
+
+
+def linked(docs, keep=lambda key: key != "NIL"):
+    return {(number, *link[:2], link[3]) for number, doc in enumerate(docs) for link in doc if keep(link[3])}
+
+
+def with_kb(folder, kb):
+    nlp = spacy.blank("en")
+    nlp.add_pipe(NAME, config={"weights": str(folder / "small"), "kb": str(folder / kb)})
+    return nlp
+
+
+@pytest.mark.parametrize(("version", "name"), [(1, "small"), (1, "paper"), (2, "small"), (2, "tables-kb")])
+def test_a_pipeline_links_the_same_and_again_once_saved(releases, tmp_path, version, name):
+    folder, expected = releases[version], expected_in(releases[version])
+    nlp = with_kb(folder, name) if name.endswith("-kb") else spacy.load(folder / name)
+    assert_same(results(nlp.pipe(expected["texts"])), expected["links"][name])
+    nlp.to_disk(tmp_path / "again")
+    assert_same(results(spacy.load(tmp_path / "again").pipe(expected["texts"])), expected["links"][name])
+
+
+@pytest.mark.parametrize(("version", "name"), [(1, "edited"), (2, "edited"), (2, "tuned"), (2, "list-kb")])
+def test_a_users_entities_are_still_linked_and_again_once_saved(releases, tmp_path, version, name):
+    """The matcher judges these, so their scores are not those of the release."""
+    folder, expected = releases[version], expected_in(releases[version])
+    nlp = with_kb(folder, name) if name.endswith("-kb") else spacy.load(folder / name)
+    found, wanted = results(nlp.pipe(expected["texts"])), linked(expected["links"][name])
+    assert len(wanted) >= 2 and len(wanted - linked(found)) <= len(wanted) // 4
+    nlp.to_disk(tmp_path / "again")
+    assert linked(results(spacy.load(tmp_path / "again").pipe(expected["texts"]))) == linked(found)
+
+
+@pytest.mark.parametrize(("version", "key"), [(1, "my:acme"), (2, "c:2")])
+def test_edits_are_kept(releases, version, key):
+    nlp = spacy.load(releases[version] / "edited")
+    linker = nlp.get_pipe(NAME)
+    assert linker.has_entity(key) and not linker.has_entity("Rome")
+    ((link,),) = linker.link_spans([nlp.make_doc("Acme Hotel has fame.")], [[(0, 10)]])
+    assert link.candidates[0][0] == key
+
+
+def test_a_name_index_keeps_its_vectors_and_gains_todays_tables(releases):
+    linker = with_kb(releases[2], "list-kb").get_pipe(NAME)._linker
+    assert sorted(linker.catalog.names.names) == ["Acme Hotel", "Paris", "Quenlor", "Quenlor Systems"]
+    assert linker.catalog.names.has_meaning_for(linker.network)
+
+
+def test_bytes_link_the_same(releases):
+    nlp, expected = spacy.blank("en"), expected_in(releases[1])
+    nlp.add_pipe(NAME).from_bytes((releases[1] / "small.bytes").read_bytes())
+    assert_same(results(nlp.pipe(expected["texts"])), expected["links"]["small"])
+
+
+def test_a_docbin_gives_its_results(releases):
+    nlp = spacy.blank("en")
+    nlp.add_pipe(NAME)
+    docs = DocBin().from_disk(releases[1] / "linked.spacy").get_docs(nlp.vocab)
+    assert_same(results(docs), expected_in(releases[1])["links"]["small"])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_knowledge_base_opens(releases, version):
+    kb = KnowledgeBase.open(releases[version] / "corpus" / "kb")
+    assert {kb.key(row) for row in kb.senses("Paris").rows} == {"Paris", "Paris,_Texas"}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("recipe", ["small", "paper"])
+def test_a_run_resumes_on_its_corpus(releases, monkeypatch, version, recipe):
+    folder, run = releases[version], expected_in(releases[version])["runs"][recipe]
+    monkeypatch.chdir(folder)
+    finished = spacy_el(*run["command"], "-o", f"run-{recipe}", "--resume")
+    assert "from step 2 to 6" in finished.out, finished.err
+    last = json.loads((folder / f"run-{recipe}" / "metrics.jsonl").read_text().splitlines()[-1])
+    assert last["losses"] == pytest.approx(run["losses"], rel=1e-3)
