@@ -37,6 +37,7 @@ def largest_requests(sentences: list[str]) -> dict[str, tuple[str, dict[str, Any
         "one mark": filled("="),
         "runs of marks": filled("".join(rng.choices("!?(\"'=", k=99)) + " "),
         "marks and letters": "".join(rng.choices("Ab.,-/(", k=MAX_CHARACTERS)),
+        "combining marks": "Oslo" + filled("\u0301\u0316")[4:],
         "lines": filled("Oslo\n"),
         "tags": filled("<b [a]("),
         "ideographs": "".join(chr(rng.randrange(0x4E00, 0x9FFF)) for _ in range(MAX_CHARACTERS)),

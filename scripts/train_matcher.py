@@ -20,6 +20,7 @@ from matcher.lists import ListDrawer
 from matcher.redirects import follow_redirects
 from matcher.texts import read_corpus
 from matcher.tuning import RUNS, tuned
+from matcher.usage import knowing_usual_titles, write_usage
 from matcher.worlds import WorldDrawer
 from safetensors.torch import save_file
 
@@ -27,11 +28,13 @@ from spacy_el.commands.loading import load_pipeline
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.model.matcher import WEIGHTS_PATH
 
-_N_FIRST_WORLDS = 12
-_LOCAL_WORLDS = [f"local {number}" for number in range(12)]
+_FIRST_WORLDS = [f"first {number}" for number in range(0, 48, 2)]
+_LOCAL_WORLDS = [f"local {number}" for number in range(16)]
 _TRICKY_WORLDS = [f"tricky {number}" for number in range(28)]
+_SENSE_WORLDS = [f"senses {number}" for number in range(6)]
+_N_SENSES = 250
 _N_PARAGRAPHS, _N_TUNED_PARAGRAPHS, _MAX_SPANS = 70, 120, 2000
-_N_EPOCHS = {"spotter": 3, "matcher": 3}
+_N_EPOCHS = 5
 
 
 def kept(path, make):
@@ -69,6 +72,7 @@ def main():
         options.work / "wikipedia.pickle", lambda: read_wikipedia(options.data, starter.catalog.kb)
     )
     follow_redirects(corpus, entities)
+    write_usage(starter.catalog.kb)
     gc.freeze()
     gc.enable()
     worlds = WorldDrawer(starter, ListDrawer(corpus, entities), options.work / "names")
@@ -76,7 +80,9 @@ def main():
     examples: dict[str, list[Examples]] = {"spotter": [], "matcher": []}
 
     def record(name):
-        found = recorder.record(world := make_world(name), seed=0)
+        # Users' names are mostly unknown to Wikipedia, so every other world does without its usual titles.
+        with knowing_usual_titles(not isinstance(name, int) or name % 2 == 1):
+            found = recorder.record(world := make_world(name), seed=0)
         limit = {"real": 4 * _MAX_SPANS, "tricky": _MAX_SPANS // 2}.get(world.kind, _MAX_SPANS)
         found = {judge: sampled(parts, limit) for judge, parts in found.items() if parts}
         sizes = {judge: len(one.is_known) for judge, one in found.items()}
@@ -90,20 +96,20 @@ def main():
             return worlds.draw_local(name, _N_PARAGRAPHS)
         if name in _TRICKY_WORLDS:
             return worlds.draw_tricky(_TRICKY_WORLDS.index(name), _N_PARAGRAPHS)
+        if name in _SENSE_WORLDS:
+            return worlds.draw_senses(name, _N_SENSES)
         if name in RUNS:
             with recorder.judging():
                 return tuned(
                     worlds.draw_whole(name, RUNS[name] + _N_TUNED_PARAGRAPHS), RUNS[name], recorder.labeller
                 )
-        return worlds.draw(name, _N_PARAGRAPHS, with_meaning="spotter" in recorder.judges)
+        if name in _FIRST_WORLDS:
+            return worlds.draw(int(name.split()[1]), _N_PARAGRAPHS, with_meaning=False)
+        return worlds.draw(name, _N_PARAGRAPHS, with_meaning=True)
 
     # A first spotter finds the mentions of the later worlds, and fine-tuning needs a first matcher.
-    last_stage = [*_TRICKY_WORLDS, *RUNS, *(["ncbi"] if options.with_ncbi else [])]
-    for stage in (
-        range(_N_FIRST_WORLDS),
-        [*range(_N_FIRST_WORLDS, options.worlds), *_LOCAL_WORLDS],
-        last_stage,
-    ):
+    last_stage = [*_TRICKY_WORLDS, *_SENSE_WORLDS, *RUNS, *(["ncbi"] if options.with_ncbi else [])]
+    for stage in (_FIRST_WORLDS, [*range(options.worlds), *_LOCAL_WORLDS], last_stage):
         for name in stage:
             for judge, found in kept(
                 options.work / "examples" / f"{name}.pickle", partial(record, name)
@@ -111,7 +117,10 @@ def main():
                 examples[judge] += [found] * (2 if name in _LOCAL_WORLDS else 1)
         for judge, parts in examples.items():
             if parts:
-                recorder.judges[judge] = fit(judge, parts, _N_EPOCHS[judge], starter.temperature)
+                recorder.judges[judge] = fit(judge, parts, _N_EPOCHS, starter.temperature)
+        if stage is _FIRST_WORLDS:
+            # The same worlds are recorded again.
+            examples["spotter"].clear()
     weights = torch.nn.ModuleDict(recorder.judges).state_dict()
     save_file({name: tensor.half() for name, tensor in weights.items()}, options.output)
 

@@ -116,10 +116,19 @@ class Recorder:
             )
             # Labelled data may mark a coordination as one span, which says nothing of its parts.
             is_unclear = spot.is_conjunct and self._paragraphs[passage.document.text].in_article is None
+            label = [0.0] if self._outgrows_link(passage, span, spot.matches.rows) else label
             labels.append(None if label is None or is_unclear else [sum(label)])
         labels = _longest_first(spots, labels)
         if spots:
             self._add("spotter", labels, [1] * len(spots))
+
+    def _outgrows_link(self, passage, span: tuple[int, int], rows: np.ndarray) -> bool:
+        """Whether a part of the span is linked to the same entity, as in "the band Mercury"."""
+        key = self.world.linker.catalog.key(int(rows[0])).removeprefix(PREFIX)
+        return any(
+            span[0] <= start and end <= span[1] and (start, end) != span and linked == key
+            for start, end, linked in self._paragraphs[passage.document.text].links
+        )
 
     def _add_mentions(self, mentions: Sequence, lists) -> None:
         labels, lengths = [], []

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from matcher.lists import PREFIX
-from matcher.texts import Paragraph
+from matcher.texts import ADJECTIVES, Paragraph
 from spacy_el.gazetteer.normalize import FUNCTION_WORDS
 from spacy_el.kb.records import Entity
 
@@ -17,7 +17,8 @@ _ACCIDENTS = (
     # An article that looks like the letter of a kind.
     (re.compile(rf"{_WORD} a\b"), "{} A", 0.4),
 )
-_SHARE_OF_WORDS, _SHARE_OF_TWINS, _SHARE_OF_OPPOSITES = 0.1, 0.5, 0.1
+_SHARE_WITH_KIND = 0.5
+_SHARE_OF_WORDS, _SHARE_OF_TWINS, _SHARE_OF_OPPOSITES = 0.15, 0.5, 0.1
 
 
 def with_traps(
@@ -26,7 +27,13 @@ def with_traps(
     """`named` are described things with proper names, which lend their descriptions to everyday words."""
     linked = {PREFIX + key for paragraph in paragraphs for _, _, key in paragraph.links}
     kept, traps = [], list(_chance_names(records, named, paragraphs, rng))
+    kinds = dict(_words_before_links(paragraphs))
     for record in records:
+        # A text's word for the kind, as in "the band Mercury", is no part of the mention.
+        if (kind := kinds.get(record.key)) and rng.random() < _SHARE_WITH_KIND:
+            is_proper = record.name.istitle() and not record.name.endswith(")")
+            changes = {"name": f"{record.name} ({kind})"}
+            record = record._replace(**(changes if is_proper else {"aliases": (f"{record.name} {kind}",)}))
         if record.key in linked and rng.random() < _SHARE_OF_OPPOSITES:
             traps.append((record, f"{rng.choice(['Non-', 'Non-', 'non-', 'Anti-'])}{record.name}"))
             continue
@@ -37,6 +44,14 @@ def with_traps(
         model._replace(key=f"{PREFIX}(trap {number})", name=name, aliases=())
         for number, (model, name) in enumerate(traps)
     ]
+
+
+def _words_before_links(paragraphs: Sequence[Paragraph]) -> Iterator[tuple[str, str]]:
+    for paragraph in paragraphs:
+        for start, _, key in paragraph.links:
+            found = re.search(rf"{_WORD} $", paragraph.text[:start])
+            if found and found[1] not in FUNCTION_WORDS and not ADJECTIVES.fullmatch(found[0]):
+                yield PREFIX + key, found[1]
 
 
 def _chance_names(

@@ -11,6 +11,7 @@ import numpy as np
 from matcher.corruption import OTHER, corrupted, one_sentence, without_regions
 from matcher.lists import KINDS, PREFIX, VOCABULARIES, ListDrawer, Style
 from matcher.namesakes import namesakes
+from matcher.senses import draw_senses
 from matcher.texts import Paragraph
 from matcher.traps import with_traps
 from spacy_el.catalog.catalog import Catalog
@@ -89,6 +90,10 @@ class WorldDrawer:
         )
         listed = {record.key.removeprefix(PREFIX) for record in records}
         return World("tricky", linker, {*listed, *keys, OTHER}, paragraphs, 0.02)
+
+    def draw_senses(self, name: str, n_names: int) -> World:
+        keys, records, paragraphs = draw_senses(self.lists, n_names, random.Random(name))
+        return World("senses", self._beside_wikipedia(keys, records), set(keys), paragraphs, 1)
 
     def _subject(self, number: int, n_paragraphs: int) -> tuple[str, list[str], list[Paragraph], bool]:
         """The kind of a list, its keys, its texts, and whether it is added beside Wikipedia."""

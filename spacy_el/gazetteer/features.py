@@ -7,6 +7,7 @@ from rapidfuzz.distance import Indel
 
 from spacy_el.gazetteer.alignment import Alignment, Relation
 from spacy_el.gazetteer.normalize import NormalName, Word
+from spacy_el.gazetteer.usage import usual_titles
 
 NEGATIONS = frozenset({"non", "not", "no", "without", "anti", "un", "ex", "pseudo"})
 
@@ -52,6 +53,8 @@ NAME_FEATURES: dict[str, Callable[[Alignment], float]] = {
     "same_stems": lambda a: not (a.dropped or any(a.weights[Relation.ROOT :])),
     "same_key": lambda a: a.mention.key == a.name.key,
     "is_respelled": lambda a: a.is_respelled,
+    "is_usual_title": lambda a: a.name.key in usual_titles(a.mention.text),
+    "share_of_usual_title": lambda a: usual_titles(a.mention.text).get(a.name.key, 0.0),
     "spelling_similarity": lambda a: Indel.normalized_similarity(a.mention.letters, a.name.letters),
     "unordered_similarity": lambda a: Indel.normalized_similarity(*map(_sorted_letters, (a.mention, a.name))),
     **{f"share_{relation.name.lower()}": _share(relation) for relation in Relation},

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from spacy_el.model.network import Network
 from spacy_el.text.passages import Passage
 
 _MAX_QUERIES = 64
+_N_CHANCE_WORDS = 32
 _MAX_COUNTED_NAMES = 200
 _MAX_WORDS_OF_SHORT_FORM = 3
 _CACHED_SPOTS = 50_000
@@ -128,11 +129,23 @@ class Gazetteer:
             for index in self._indexes(True)
         ]
 
+    @cached_property
+    def _chance_cosine(self) -> float:
+        tokenizer = self._network.tokenizer
+        ids = np.linspace(tokenizer.n_ids // 10, tokenizer.n_ids - 1, _N_CHANCE_WORDS).astype(int).tolist()
+        vectors = embed([tokenizer.backend.decode([one]).strip("# ") or "a" for one in ids], self._network)
+        return float(np.median(vectors @ vectors.T))
+
     def _by_meaning(self, texts: Sequence[str]) -> list[Matches]:
         searches = self._searches_by_meaning
         vectors = embed(texts, self._network) if any(searches) else np.zeros((0, 0))
         found = [
-            map(search.by_meaning, texts, list(vectors), search.index.nearest(vectors, MAX_BY_MEANING))
+            map(
+                partial(search.by_meaning, chance=self._chance_cosine),
+                texts,
+                list(vectors),
+                search.index.nearest(vectors, MAX_BY_MEANING),
+            )
             if search
             else map(plain.near, texts)
             for search, plain in zip(searches, self._searches, strict=True)

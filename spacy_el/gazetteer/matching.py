@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, reduce
+from itertools import compress
 
 import numpy as np
 from rapidfuzz.fuzz import ratio
@@ -12,6 +13,7 @@ from spacy_el.gazetteer.features import NAME_FEATURES
 from spacy_el.gazetteer.name_index import NameIndex
 from spacy_el.gazetteer.normalize import NormalName, normalize
 from spacy_el.gazetteer.trigrams import most_alike
+from spacy_el.gazetteer.usage import usual_titles
 
 _COMPARED = list(NAME_FEATURES)
 # The columns of `Matches.features`.
@@ -23,6 +25,8 @@ _MAX_BY_KEY, _MAX_BY_WORDS, _MAX_BY_SPELLING, MAX_BY_MEANING = 24, 4, 5, 12
 _MAX_NAMESAKES, _MAX_NEAR_NAMESAKES = 5000, 4
 # A search by spelling keeps the names that have this percentage of letters in common with the mention.
 _MIN_SHARED_LETTERS = 70
+# A search by meaning keeps the names that are this far from chance towards the same meaning.
+_MIN_SIMILARITY = 0.2
 _MAX_OF_SPOT = 4
 _MAX_POSTINGS = 20_000
 _CACHED_MENTIONS = 20_000
@@ -69,11 +73,18 @@ class NameSearch:
         )
         return self._compare(text, order[:_MAX_OF_SPOT])
 
-    def by_meaning(self, text: str, vector: np.ndarray, nearest: Sequence[int]) -> Matches:
-        """The exact and the near matches, and the names `nearest` to the mention's `vector`."""
-        name = normalize(text)
-        numbers = list(dict.fromkeys([*self._exact_names(name), *nearest, *self._near_names(name)]))
-        return self._compare(text, numbers, self.index.vectors(numbers) @ vector)
+    def by_meaning(self, text: str, vector: np.ndarray, nearest: Sequence[int], chance: float) -> Matches:
+        """The exact and the near matches, and the names `nearest` to the mention's `vector`.
+
+        Encoders differ in the cosine of unrelated words, so it is measured from that `chance` level.
+        """
+
+        def similarities(numbers: Sequence[int]) -> np.ndarray:
+            return np.maximum((self.index.vectors(numbers) @ vector - chance) / (1 - chance), 0)
+
+        name, alike = normalize(text), compress(nearest, similarities(nearest) > _MIN_SIMILARITY)
+        numbers = list(dict.fromkeys([*self._exact_names(name), *alike, *self._near_names(name)]))
+        return self._compare(text, numbers, similarities(numbers))
 
     def _exact(self, text: str) -> Matches:
         return self._compare(text, self._exact_names(normalize(text)))
@@ -84,7 +95,8 @@ class NameSearch:
 
     def _exact_names(self, name: NormalName) -> list[int]:
         keys = [spelling.key for spelling in name.spellings]
-        return self._find("keys", keys, _MAX_BY_KEY) + self._find("heads", keys[:1], _MAX_BY_WORDS)
+        numbers = self._find("keys", keys, _MAX_BY_KEY) + self._find("heads", keys[:1], _MAX_BY_WORDS)
+        return numbers + self._find("keys", usual_titles(name.text), _MAX_BY_WORDS)
 
     def _near_names(self, name: NormalName) -> list[int]:
         """Names with a word less or a synonym, names with more words, and names of similar spelling."""

@@ -1,6 +1,6 @@
 """The names of a user's own entities, indexed by their words, their spelling and their meaning."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from spacy_el.gazetteer.trigrams import best_places, trigram_parts
 from spacy_el.kb.columns import split_values
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import fold
+from spacy_el.kb.records import EntityFlag
 from spacy_el.model.network import Network
 from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.store import Part, Store, digest
@@ -111,16 +112,23 @@ def build_name_index(
     if base is not None and base.meta["kb"] == kb.identity and meaning is None:
         return base
     aliases = kb.texts.get("aliases") or Texts.empty(len(kb))
-    entities = [
-        ListedEntity(
-            row, kb.key(row), float(kb.popularity[row]), [kb.title(row), *split_values(aliases[row])]
-        )
-        for row in kb.own_rows.tolist()
-    ]
+    names = {row: [kb.title(row), *split_values(aliases[row])] for row in kb.own_rows.tolist()}
+    for row, folded in _counted_names(kb):
+        if folded not in map(fold, names[row]):
+            names[row].append(folded)
+    entities = [ListedEntity(row, kb.key(row), float(kb.popularity[row]), own) for row, own in names.items()]
     if meaning is None:
         n_new = len({name for entity in entities for name in entity.names}) - len(base or ())
         meaning = suits_meaning(n_new, network) and (base is None or "vectors" in base.parts)
     return index_names(entities, network if meaning else None, base, kb.identity)
+
+
+def _counted_names(kb: KnowledgeBase) -> Iterator[tuple[int, str]]:
+    """The folded names by which training texts or an alias table have linked a user's entities."""
+    rows = kb.parts["alias_rows"]
+    entries = np.flatnonzero((kb.flags[rows] & EntityFlag.OWN.value > 0) & (kb.parts["alias_counts"] > 0))
+    numbers = kb.parts["alias_offsets"].searchsorted(entries, side="right") - 1
+    return zip(rows[entries].tolist(), kb.alias_lexicon.texts(numbers), strict=True)
 
 
 def stored_name_index(kb: KnowledgeBase) -> NameIndex | None:

@@ -10,7 +10,7 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from spacy_el.kb.names import fold, split_words
+from spacy_el.kb.names import fold, in_normal_form, split_words
 
 # "a" is not among them, because of "vitamin A".
 FUNCTION_WORDS = frozenset({"of", "the", "an", "and", "in", "on", "to", "for", "with"})
@@ -96,7 +96,7 @@ def normalize(text: str) -> NormalName:
 def words_of(text: str) -> tuple[Word, ...]:
     """ "β-Lactam & TX450" has the words beta, lactam, and, tx, 450."""
     if not text.isascii():
-        text = _GREEK_LETTER.sub(_letter_name, unicodedata.normalize("NFKC", text))
+        text = _GREEK_LETTER.sub(_letter_name, in_normal_form("NFKC", text))
     written = split_words(_LETTER_AND_DIGIT.sub(" ", text.replace("&", " and ")))
     return tuple(map(_word, written[:MAX_WORDS]))
 

@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
+from typing import Literal
 
 _POSSESSIVE = re.compile(r"\s?['’ʼ`´]s\b")
 _DROPPED = re.compile(r"[.'’ʼ`´\u0300-\u036f\u00ad\u200b-\u200d\ufe0f\ufeff\ud800-\udfff]")
 # Only ASCII and general punctuation go: `\W` would also take the vowel signs of Indic scripts.
 # "+", "#" and currency signs stay: C++ is not C, and US$ is not the US.
+_MARK = r"(?:[^\w\s\x00-\x7f]|[\uff9e\uff9f])"
+_LONG_RUN_OF_MARKS = re.compile(rf"({_MARK}{{100}}){_MARK}+")
 _SEPARATORS = re.compile(
     r"[\s\x00-\"%-*,-/:-@\[-`{-\xa1\xa6-\xbf\u2010-\u2027\u2030-\u205e\u2212\u3001-\u3011]+"
 )
@@ -22,6 +25,11 @@ _ACCENTS = re.compile(r"[\u0300-\u036f]")
 _PLAIN_MARKS = str.maketrans(dict.fromkeys("‐‑‒–—―−", "-") | dict.fromkeys("’ʼ", "'") | {"_": " "})
 
 
+def in_normal_form(form: Literal["NFC", "NFD", "NFKC", "NFKD"], text: str) -> str:
+    """Python sorts a run of combining marks in quadratic time, so the excess of such a run is dropped."""
+    return unicodedata.normalize(form, _LONG_RUN_OF_MARKS.sub(r"\1", text) if len(text) > 100 else text)
+
+
 def fold(name: str) -> str:
     """Drop case, accents, punctuation and possessives: "Lloyd’s" and "LLOYD" both give "lloyd".
 
@@ -30,7 +38,7 @@ def fold(name: str) -> str:
     is_plain = name.isascii() and "'" not in name and "`" not in name
     if is_plain and (words := name.encode().translate(_ASCII, b".").split()):
         return b" ".join(words).decode()
-    text = name.lower() if name.isascii() else unicodedata.normalize("NFKD", name).casefold()
+    text = name.lower() if name.isascii() else in_normal_form("NFKD", name).casefold()
     if not text.isascii():
         text = text.translate(_PLAIN_LETTERS)
     folded = _SEPARATORS.sub(" ", _DROPPED.sub("", _POSSESSIVE.sub("", text))).strip()
@@ -47,7 +55,7 @@ def spelling(title: str) -> str:
     """The same for titles that differ only in case, in accents or in the kind of dash or apostrophe."""
     if title.isascii():
         return title.lower().replace("_", " ")
-    text = _ACCENTS.sub("", unicodedata.normalize("NFD", title)).casefold()
+    text = _ACCENTS.sub("", in_normal_form("NFD", title)).casefold()
     return text.translate(_PLAIN_LETTERS).translate(_PLAIN_MARKS)
 
 

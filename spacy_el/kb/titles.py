@@ -2,9 +2,9 @@
 
 import html
 import re
-import unicodedata
 from urllib.parse import unquote
 
+from spacy_el.kb.names import in_normal_form
 from spacy_el.kb.records import NIL
 
 _UNICODE_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
@@ -36,7 +36,7 @@ def key_of_title(title: str) -> str:
         title = decoded
     if url:
         title = _AFTER_THE_TITLE.sub("", title)
-    return _SPACES.sub("_", unicodedata.normalize("NFC", title)).strip("_")
+    return _SPACES.sub("_", in_normal_form("NFC", title)).strip("_")
 
 
 def is_wiki_url(text: str) -> bool:

@@ -28,7 +28,7 @@ CANDIDATE_FEATURES = (
     *("prior", "name_count", "link_count", "n_namesakes", "has_popularity", "relative_popularity"),
     *("inherited", "ends_longer_name", "named_elsewhere", "gloss_length", "gloss_in_text"),
     *("gloss_share_in_text", "gloss_in_names", "gloss_beside_name", "gloss_shared", "gloss_to_topic"),
-    *("gloss_to_near_words", "gloss_to_names"),
+    *("gloss_to_near_words", "gloss_to_names", "gloss_agreement"),
 )
 
 
@@ -57,8 +57,11 @@ def spot_cues(
     for spot in sorted(spots, key=lambda spot: spot.last - spot.first):
         longest[spot.first : spot.last + 1] = [(spot.first, spot.last)] * (spot.last - spot.first + 1)
     tagged_names, uses = {mention.name.folded for mention in tagged}, Counter(spot.text for spot in spots)
+    # A text that has many of the list's longer names is about the list.
+    phrases = {spot.text.lower() for spot in spots if spot.last > spot.first and not spot.is_conjunct}
     cues = []
     for spot in spots:
+        n_phrases = len(phrases) - (spot.text.lower() in phrases)
         first, last = spot.first, spot.last
         start, _, left = tagged_at.get(first, (first, last, None))
         _, end, right = tagged_at.get(last, (first, last, None))
@@ -77,6 +80,8 @@ def spot_cues(
                 longest[first][0] < first,
                 longest[last][1] > last,
                 log1p(uses[spot.text] - 1),
+                log1p(n_phrases) / 2,
+                log1p(100 * n_phrases / (len(words) + 20)),
             ]
         )
     return cues

@@ -58,7 +58,10 @@ class CustomProposer:
         for row, reasons in zip(matches.rows.tolist(), _reasons(matches).tolist(), strict=True):
             old = found.get(row) or Candidate(row)
             found[row] = replace(old, reasons=old.reasons | reasons, is_custom=True)
-        if counted and not self.catalog.is_custom(np.array([one.row for one in counted])).all():
+        if counted and self.catalog.is_custom(np.array([one.row for one in counted])).all():
+            # Fine-tuning has shown what this name means, so the scorer weighs its other senses too.
+            found, matches = {row: replace(one, is_custom=False) for row, one in found.items()}, NO_MATCHES
+        elif counted:
             # A sense that a user gives a name gets the counts of the strongest one, and context decides.
             count = max(_MIN_FAIR_COUNT, *(candidate.count for candidate in counted))
             for row, one in found.items():

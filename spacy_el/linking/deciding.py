@@ -24,7 +24,9 @@ def decide(
     settings: LinkSettings,
 ) -> Iterator[Link]:
     """labels: the type head's, for each mention; logits: (n_mentions, n_slots + 1), the last being NIL's"""
-    catalog, logits = linker.catalog, logits.float().cpu() / linker.temperature
+    # Padding and an emptied slot must tie, so that the stable sort keeps padding last.
+    catalog, logits = linker.catalog, logits.float().cpu()
+    logits = torch.where(logits > EXCLUDED / 8, logits / linker.temperature, EXCLUDED)
     if catalog.edits.merged:
         logits = _with_twins_summed(logits, lists, catalog.edits)
     probabilities = logits.softmax(dim=1)

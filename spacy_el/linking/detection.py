@@ -16,8 +16,8 @@ from spacy_el.text.passages import Passage
 from spacy_el.text.pieces import CASE_BITS, STARTS_SENTENCE, UPPER
 from spacy_el.text.tags import OUTSIDE, SINGLE
 
-# A spot becomes a mention if the spotter finds that likelier than not.
-MIN_SPOT_SCORE = 0.0
+# A spot with a lower logit is not worth ranking. The others may still be NIL.
+MIN_SPOT_SCORE = -1.0
 _GAIN_OF_KNOWN_ACRONYM, _USES_OF_KNOWN_ACRONYM = 3.0, 5
 
 
@@ -50,8 +50,9 @@ def _resolve_overlaps(
         if span not in mentions and score >= MIN_SPOT_SCORE:
             mentions[span], scores[span] = passage.mention(*span), score
             mentions[span].is_tentative = True
-            mentions[span].look_up_as(spot.text)
         if span in mentions:
+            if mentions[span].is_tentative or (spot.is_conjunct and score > 0):
+                mentions[span].look_up_as(spot.text)
             mentions[span].spot_score, scores[span] = score, max(score, scores[span])
     is_taken, kept = passage.document.is_taken[passage.words].tolist(), []
     for first, last in sorted(mentions, key=scores.__getitem__, reverse=True):
@@ -115,7 +116,7 @@ def _is_ordinary_word(linker: Linker, passage: Passage, first: int, mention: Men
     opens_sentence = text[1:].islower() and (
         passage.pieces.shapes[mention.first_piece] & STARTS_SENTENCE or passage.word_texts[first - 1] in '"“:'
     )
-    if not (text.islower() or opens_sentence) or linker.was_taught_in_lowercase(mention.name.folded):
+    if not (text.islower() or opens_sentence) or linker.was_taught(mention.name):
         return False
     senses = catalog.kb.senses(text)
     is_noun = 2 * senses.lowercase_counts.sum() > senses.counts.sum()

@@ -184,6 +184,7 @@ FEATURES: dict[str, Callable[[Features], np.ndarray]] = {
     "gloss_in_names": lambda f: np.log1p(f.glosses.in_names()) / 2,
     "gloss_beside_name": lambda f: np.log1p(f.glosses.beside_name()) / 2,
     "gloss_shared": lambda f: np.log1p(f.glosses.shared()) / 2,
+    "gloss_agreement": lambda f: np.log1p(f.glosses.agreement() / 2),
     "gloss_to_topic": lambda f: _dots(f.glosses.vectors, f.topics),
     "gloss_to_near_words": lambda f: _dots(f.glosses.vectors, f.glosses.near_topics),
     "gloss_to_names": lambda f: _dots(f.glosses.vectors, f.coherence.contexts),

@@ -14,6 +14,8 @@ from spacy_el.storage.ragged import Ragged
 _COMMON_WEIGHT, _MIN_WEIGHT = 2.0, 0.1
 _BESIDE_PIECES, _NEAR_PIECES = 4, 16
 _MAX_MENTIONS_OF_NAME = 3
+# No piece is taken to be rarer than this, since a rare word often shares a piece with another.
+_MAX_WEIGHT = 7.0
 
 
 class Glosses:
@@ -68,6 +70,26 @@ class Glosses:
         _, piece = np.unique(self.pairs.text_of_name[names] * self.n_ids + ids, return_inverse=True)
         others = (np.bincount(piece, votes)[piece] - votes)[group]
         return self._weigh(others / (others + 1 + self.pairs.n_names[self.pair] / 10))
+
+    def agreement(self) -> np.ndarray:
+        """The log likelihood ratio of the other names, had they some chance to share a word of this gloss.
+
+        It is that of the most telling word. One that most of the name's candidates have tells little.
+        """
+        pairs = self.pairs
+        beliefs = pairs.prior**0.5 / pairs.sum_by_name(pairs.prior**0.5)
+        own = self._codes(self.name_pieces)
+        groups, group = np.unique(np.concatenate([self.by_name, own]), return_inverse=True)
+        shares = np.minimum(np.bincount(group, np.append(beliefs[self.pair], np.ones(len(own)))), 1)
+        names, ids = np.divmod(groups, self.n_ids)
+        ratios = np.log1p(shares * np.exp(np.minimum(self.space.piece_weights[ids], _MAX_WEIGHT) - 1))
+        _, piece = np.unique(pairs.text_of_name[names] * self.n_ids + ids, return_inverse=True)
+        group = group[: len(self.pair)]
+        others = (np.bincount(piece, ratios)[piece] - ratios)[group]
+        n_candidates = pairs.lists.lengths[pairs.name[self.pair]]
+        found = np.zeros(self.n_pairs)
+        np.maximum.at(found, self.pair, others * (1 - (np.bincount(group)[group] - 1) / n_candidates) ** 3)
+        return found
 
     def _weigh(self, shares: np.ndarray | float) -> np.ndarray:
         return np.bincount(self.pair, self.weights * shares, self.n_pairs)

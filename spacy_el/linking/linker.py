@@ -25,7 +25,7 @@ from spacy_el.linking.proposing import Proposer
 from spacy_el.model.files import load_network, save_network
 from spacy_el.model.network import Network
 from spacy_el.storage.store import META_FILE, load_array, read_meta, save_array, write_meta
-from spacy_el.text.mentions import Mention
+from spacy_el.text.mentions import Mention, Name
 
 KIND, VERSION = "linker", 2
 _CACHES = ("search", "topic_space", "_gazetteer")
@@ -66,12 +66,12 @@ class Linker:
             islice((one for one in pieces if one and len(one) > 1 and one.isalpha()), _N_COMMONEST_WORDS)
         )
 
-    def was_taught_in_lowercase(self, folded: str) -> bool:
-        """Whether fine-tuning has labelled an entity that this name, written in lower case, links to."""
+    def was_taught(self, name: Name) -> bool:
+        """Whether fine-tuning has labelled an entity that this name, in its case, links to."""
         if not self.fine_tuned_entities:
             return False
-        senses = self.catalog.kb.senses_of_folded(folded)
-        rows = senses.rows[senses.lowercase_counts > 0].tolist()
+        senses = self.catalog.kb.senses_of_folded(name.folded)
+        rows = senses.rows[(senses.lowercase_counts if name.is_lowercase else senses.counts) > 0].tolist()
         return not self.fine_tuned_entities.isdisjoint(map(self.catalog.key, rows))
 
     @property

@@ -66,7 +66,7 @@ def judge_batch(
     features, span_vectors = span_evidence(*spans, network.type_logits(*spans), network.labels)
     architecture = network.architecture
     knows_encoder = (architecture.encoder, architecture.n_layers) == (matcher.ENCODER, matcher.N_LAYERS)
-    if has_vectors := knows_encoder and entities.title_pieces is not None:
+    if has_vectors := knows_encoder and architecture.warm_start and entities.title_pieces is not None:
         titles = network.piece_means(entities.title_pieces, entities.title_offsets)
         descriptions = network.piece_means(entities.description_pieces, entities.description_offsets)
         entity_vectors = (titles + descriptions)[custom.entities]

@@ -96,7 +96,7 @@ def test_a_list_s_entities_gain_the_training_names(trained_path, tmp_path):
     linker = nlp.get_pipe(NAME)
     assert len(linker.kb) == 2 and linker.kb.flags[linker.kb.row("c1")] & EntityFlag.OWN
     names = linker.model.shims[0].linker.catalog.names
-    rows = {names.name(number): names.rows[number].tolist() for number in range(len(names))}
+    rows = {name.lower(): names.rows[number].tolist() for number, name in enumerate(names.names)}
     assert rows["bergen"] == rows["bjorgvin"] == [linker.kb.row("c1")]
 
 

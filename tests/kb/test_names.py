@@ -1,6 +1,6 @@
 import pytest
 
-from spacy_el.kb.names import fold, qid_of, without_qualifier
+from spacy_el.kb.names import fold, in_normal_form, qid_of, without_qualifier
 
 
 @pytest.mark.parametrize(
@@ -42,3 +42,11 @@ def test_ascii_names_fold_as_others_do() -> None:
 def test_a_wikidata_id_is_read_in_each_of_its_forms():
     forms = ["Q42", "q42", "wd:Q42", "wikidata:Q42", "http://wikidata.org/entity/Q42", "Q042", "Q42x", "42"]
     assert [qid_of(form) for form in forms] == [42] * 5 + [0] * 3
+
+
+def test_only_an_endless_run_of_marks_is_cut_before_it_is_sorted():
+    assert in_normal_form("NFD", "é" * 200) == "e\u0301" * 200
+    assert (
+        in_normal_form("NFD", "o" + "\u0301\u0316" * 20_000 + "k")
+        == "o" + "\u0316" * 50 + "\u0301" * 50 + "k"
+    )

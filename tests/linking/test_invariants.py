@@ -150,7 +150,21 @@ def test_one_example_does_not_make_names_of_ordinary_words():
     nlp = spacy.blank("en")
     nlp.add_pipe(NAME, config={"weights": "starter"})
     texts = ["We won.", "We reported a loss.", "It was dear."]
-    wanted = [links(doc) for doc in nlp.pipe(texts)]
     nlp.initialize(lambda: [example(nlp, "[Oslo|Oslo|LOC] is cold.")])
-    assert [links(doc) for doc in nlp.pipe(texts)] == wanted
-    assert all(key == NIL for doc in wanted for _, key, _ in doc)
+    assert all(key == NIL for doc in nlp.pipe(texts) for _, key, _ in links(doc))
+    assert [key for _, key, _ in links(nlp("Oslo won."))] == ["Oslo"]
+
+
+def test_a_taught_name_outweighs_a_listed_name_that_is_closer(tmp_path):
+    from tests.world import example
+
+    kb = built(tmp_path, {"d:1": ("Familial breast cancer", [], ""), "d:2": ("Cancer syndrome", [], "")})
+    nlp = with_added({}, weights="starter", kb=kb)
+    examples = [
+        example(nlp, f"{who} has [hereditary breast cancer|d:2|DISEASE].") for who in ("She", "Ann", "He")
+    ]
+    nlp.initialize(lambda: examples)
+    ((link,),) = nlp.get_pipe(NAME).link_spans(
+        [nlp.make_doc("Eve has hereditary breast cancer.")], [[(8, 32)]]
+    )
+    assert link.entity == "d:2"

@@ -111,7 +111,7 @@ def link_of(nlp, marked):
             "She has sensorineural hearing loss (SNHL). SNHL is common.",
             {"sensorineural hearing loss": "hearing", "SNHL": "hearing"},
         ),
-        pytest.param("signs", "Police announced the seizure of the drugs and cash.", {}, marks=LIMIT),
+        ("signs", "Police announced the seizure of the drugs and cash.", {}),
         ("signs", "The visit was short. Stature was not measured.", {}),
         ("cities", "Michael Jackson sang. Jackson died in 2009.", {}),
         ("cities", "She was reading a book in her mobile home.", {}),
@@ -190,8 +190,12 @@ def test_added_entities_are_found_beside_the_starters(with_added):
     doc = with_added("Quenlor Systems makes anvils in Oslo. Its founder has zorvian wobbles.")
     assert linked(doc) == {"Quenlor Systems": "my:quenlor", "Oslo": "Oslo", "zorvian wobbles": "my:wobble"}
     assert doc.ents[0].label_ == "FIRM"
-    assert linked(with_added("Please cut me some slack.")) == {}
     assert link_of(with_added, "He has an [unsteady gait].").entity == "my:wobble"
+
+
+@LIMIT
+def test_an_added_name_is_no_everyday_word_that_wikipedia_has_senses_for(with_added):
+    assert linked(with_added("Please cut me some slack.")) == {}
 
 
 def test_an_entity_added_after_linking_is_found_too(trained_path, tmp_path):

@@ -25,6 +25,17 @@ def candidates(nlp, text):
     return dict(nlp(text).ents[0]._.el_candidates)
 
 
+def test_twins_merge_beside_a_name_with_more_candidates_at_any_temperature(nlp):
+    linker = nlp.get_pipe(NAME)
+    for number in range(4):
+        linker.add_entity(f"my:{number}", name="Oslo")
+    linker.merge_entities(METAL, into=PLANET)
+    linker._linker.temperature = 1.3
+    ((mercury, oslo),) = linker.link_spans([nlp.make_doc("Mercury has Oslo.")], [[(0, 7), (12, 16)]])
+    assert PLANET in dict(mercury.candidates) and METAL not in dict(mercury.candidates)
+    assert len(oslo.candidates) > len(mercury.candidates) + 1
+
+
 def test_aliases_add_up_and_outlast_saving_and_add_entity(nlp, tmp_path):
     linker = nlp.get_pipe(NAME)
     linker.add_alias("Oslo", "Christiania")

@@ -67,7 +67,12 @@ def test_a_users_entities_are_still_linked_and_again_once_saved(releases, tmp_pa
     folder, expected = releases[version], expected_in(releases[version])
     nlp = with_kb(folder, name) if name.endswith("-kb") else spacy.load(folder / name)
     found, wanted = results(nlp.pipe(expected["texts"])), linked(expected["links"][name])
-    assert len(wanted) >= 2 and len(wanted - linked(found)) <= len(wanted) // 4
+    assert len(wanted) >= 2 and len(wanted & linked(found)) > len(wanted) / 2
+    for number, start, end, key in wanted:
+        ((link,),) = nlp.get_pipe(NAME).link_spans(
+            [nlp.make_doc(expected["texts"][number])], [[(start, end)]]
+        )
+        assert link.candidates[0][0] == key
     nlp.to_disk(tmp_path / "again")
     assert linked(results(spacy.load(tmp_path / "again").pipe(expected["texts"]))) == linked(found)
 

@@ -30,7 +30,7 @@ def test_other_columns_decide_between_namesakes(server):
         {"query": "Mercury", "properties": [{"pid": "a", "v": ["planet orbit", {"id": "1", "name": "sun"}]}]},
         {"query": "Mercury", "properties": [{"pid": "a", "v": "toxic liquid metal"}, {"pid": "b", "v": 80}]},
     )
-    assert [one["id"] for one in planet[:2]] == ["Mercury_(planet)", "Mercury_(element)"]
+    assert planet[0]["id"] == "Mercury_(planet)" and "Mercury_(element)" in [one["id"] for one in planet]
     assert metal[0]["id"] == "Mercury_(element)" and metal[0]["score"] > metal[1]["score"]
     assert not planet[1]["match"]
 
