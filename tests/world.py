@@ -74,10 +74,10 @@ def paper_model(encoder, **learning):
     return {"architecture": {"encoder": encoder, "dropout": 0.0, **sizes}, "learning": learning}
 
 
-def train(model, texts, *, n_epochs, learn_rate=5e-3, batch_size=16, **settings):
+def train(model, texts, *, n_epochs, learn_rate=5e-3, batch_size=16, gpu_id=-1, **settings):
     spacy.util.fix_random_seed(0)
     nlp = spacy.blank("en")
-    nlp.add_pipe("entity_linker_pt", config={"model": model, **settings})
+    nlp.add_pipe("entity_linker_pt", config={"model": model, **settings}).use_gpu(gpu_id)
     examples = [example(nlp, text) for text in texts]
     optimizer = nlp.initialize(lambda: examples)
     rng = random.Random(0)
