@@ -57,7 +57,6 @@ def check(shown, printed):
 @pytest.mark.parametrize("page", [page for page in PAGES if STEP.search(read(page))], ids=name_of)
 def test_a_page_can_be_followed_and_prints_what_it_shows(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names = {}
     for step in STEP.finditer(read(page)):
         if step["file"]:
             Path(step["file"]).write_text(step["contents"], encoding="utf-8")
@@ -66,7 +65,7 @@ def test_a_page_can_be_followed_and_prints_what_it_shows(page, tmp_path, monkeyp
         if step["code"]:
             for pipeline in re.findall(r"\w+_core_\w+_sm", step["code"]):
                 pytest.importorskip(pipeline)
-            exec(compile(step["code"], page.name, "exec"), names)
+            exec(compile(step["code"], page.name, "exec"), {})
             assert capsys.readouterr().out == (step["printed"] or ""), step["code"]
 
 

@@ -168,7 +168,7 @@ def _split(
             if len(train) <= _MAX_TEXTS_TO_TRAIN_TWICE
             else "With --dev, all are trained on"
         )
-        say(f"Holding out {len(held_out):,} texts to score on. {then}.")
+        say(f"Holding out {_counted(len(held_out), 'text')} to score on. {then}.")
     return [doc for doc in train if doc.text not in held_out], [doc for doc in unseen if doc.text in held_out]
 
 
@@ -199,7 +199,8 @@ def _report(before: dict[str, Any], after: dict[str, Any], n_texts: int, n_links
     if not n_links:
         yield "Warning: no linked mention is left to score on, so the result is unchecked. Give --dev."
         return
-    yield f"\n{f'On {n_links:,} links in {n_texts:,} unseen texts':40}before   after"
+    heading = f"On {_counted(n_links, 'link')} in {_counted(n_texts, 'unseen text')}"
+    yield f"\n{heading:40}before   after"
     for name, title in _SCORES.items():
         if before.get(name) is not None and after.get(name) is not None:
             yield f"{title:40}{before[name]:6.1%}{after[name]:8.1%}"
@@ -207,9 +208,13 @@ def _report(before: dict[str, Any], after: dict[str, Any], n_texts: int, n_links
         # The widest that a 95% interval of a share can be.
         margin = 100 / math.sqrt(n_links)
         yield (
-            f"Warning: {n_links} links are too few to judge by: these scores may be off by "
+            "Warning: that is too few to judge by, and the scores may be off by "
             f"{margin:.0f} points or more. Annotate at least {_LEAST_TELLING_LINKS} for --dev."
         )
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def _overall(scores: dict[str, Any]) -> float:

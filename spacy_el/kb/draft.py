@@ -98,7 +98,7 @@ class Draft:
         )
 
     def add_aliases(self, uses: AliasUses) -> None:
-        parts, n_rows = self.parts, max(len(self), 1)
+        parts = self.parts
         names = add_to_lexicon(parts, "aliases", uses.folded)[uses.names]
         n_names = len(Lexicon(parts, "aliases"))
         touched = np.flatnonzero(np.bincount(names, minlength=n_names))
@@ -108,6 +108,7 @@ class Draft:
         names = np.concatenate([np.repeat(touched, before[0].lengths), names])
         given = (uses.rows, uses.counts, uses.lowercase_counts, uses.sources)
         columns = [np.concatenate([lists.values, new]) for lists, new in zip(before, given, strict=True)]
+        n_rows = int(columns[0].max(initial=0)) + 1
         pairs = names * n_rows + columns[0]
         order = np.argsort(pairs)
         firsts = np.flatnonzero(np.diff(pairs[order], prepend=-1))

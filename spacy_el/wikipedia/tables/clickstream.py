@@ -3,18 +3,19 @@
 import re
 from array import array
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from spacy_el.errors import UserError
-from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.storage.store import Store, digest
 from spacy_el.wikipedia.conversion.workers import Workers
 from spacy_el.wikipedia.dump.sql import line_blocks, truncated
+from spacy_el.wikipedia.tables.subjects import Subjects
 from spacy_el.wikipedia.tables.table_rows import page_key
 
 _ESCAPED = re.compile(r'\\(["\\])')
@@ -33,11 +34,11 @@ class Clicks(Store):
         return self.parts["sources"][kept], targets[kept]
 
 
-def read_clicks(paths: Sequence[Path], kb: KnowledgeBase, workers: Workers) -> Clicks:
+def read_clicks(paths: Sequence[Path], subjects: Subjects, workers: Workers) -> Clicks:
     """Views are the mean over the files, which hold a month each."""
-    views, sources, targets = np.zeros(len(kb)), array("i"), array("i")
+    views, sources, targets = np.zeros(subjects.n_entities), array("i"), array("i")
     for path in paths:
-        blocks = workers.map(partial(_parse, path, kb), _numbered_blocks(path))
+        blocks = workers.map(partial(_parse, path, subjects), _numbered_blocks(path))
         for pages, rows, counts in tqdm(
             blocks, "Reading clicks", unit=" blocks", disable=None, leave=False, delay=1
         ):
@@ -65,10 +66,9 @@ def _numbered_blocks(path: Path) -> Iterator[tuple[int, bytes]]:
         first_line += block.count(b"\n")
 
 
-def _parse(path: Path, kb: KnowledgeBase, block: tuple[int, bytes]) -> tuple[np.ndarray, ...]:
+def _parse(path: Path, subjects: Subjects, block: tuple[int, bytes]) -> tuple[np.ndarray, ...]:
     """The rows of the source (of a link) and the target, and the count, where the target is an entity."""
-    sources, targets, counts = array("i"), array("i"), array("d")
-    find = cache(lambda title: kb.row(page_key(_unquoted(title))))
+    sources, targets, is_link, counts = [], [], [], array("d")
     first_line, lines = block
     for number, line in enumerate(lines.decode(errors="replace").split("\n"), first_line):
         try:
@@ -81,15 +81,18 @@ def _parse(path: Path, kb: KnowledgeBase, block: tuple[int, bytes]) -> tuple[np.
                 f"{path}, line {number:,}, is not a source, a target, a type and a count, between tabs. "
                 "The file is truncated, or is no clickstream. Download it again."
             ) from None
-        if (row := find(target)) != NO_ENTITY:
-            sources.append(find(source) if kind == "link" else NO_ENTITY)
-            targets.append(row)
-            counts.append(n_clicks)
-    return np.asarray(sources), np.asarray(targets), np.asarray(counts)
+        sources.append(source)
+        targets.append(target)
+        is_link.append(kind == "link")
+        counts.append(n_clicks)
+    rows, pages = subjects.rows_of(map(_key, targets)), np.full(len(targets), NO_ENTITY, np.int32)
+    pages[is_link] = subjects.rows_of(map(_key, compress(sources, is_link)))
+    kept = rows != NO_ENTITY
+    return pages[kept], rows[kept], np.asarray(counts)[kept]
 
 
-def _unquoted(title: str) -> str:
+def _key(title: str) -> str:
     """Since April 2024 a title that holds a quote is quoted and escaped. Before, "Heroes" stood as it is."""
-    if '\\"' in title[1:-1] and title[0] == title[-1] == '"':
+    if title[:1] == title[-1:] == '"' and '\\"' in title[1:-1]:
         return _ESCAPED.sub(r"\1", title[1:-1])
-    return title
+    return page_key(title)

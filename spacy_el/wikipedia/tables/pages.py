@@ -1,105 +1,78 @@
-"""A wiki's articles as entities, with their redirects, Wikidata ids and short descriptions."""
+"""A wiki's pages as three shares of a knowledge base, which can be made at the same time."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import compress
+from collections.abc import Iterator
 
 import numpy as np
 
-from spacy_el.errors import UserError
 from spacy_el.kb.columns import AliasUses, EntityColumns
 from spacy_el.kb.draft import Draft
-from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import title_of, without_qualifier
-from spacy_el.kb.records import NO_ENTITY, AliasSource, EntityFlag
+from spacy_el.kb.records import NO_ENTITY, AliasSource, EntityFlag, Site
 from spacy_el.storage.lexicon import add_to_lexicon
 from spacy_el.storage.ragged import Ragged
+from spacy_el.storage.store import Store, digest
 from spacy_el.storage.texts import Texts
 from spacy_el.wikipedia.dump import sql
-from spacy_el.wikipedia.tables.table_files import TableFiles
+from spacy_el.wikipedia.tables.subjects import Subjects
 from spacy_el.wikipedia.tables.table_rows import PROPERTY_KINDS, TableRows
 
-# Whatever a wiki calls its main page, it has this Wikidata item.
-_MAIN_PAGE, _MAIN_PAGE_QID = "Main_Page", 5296
-# Bots shorten chains of redirects within days, so few are even this long.
-_MAX_HOPS = 4
 # Building a trie takes over 100 bytes a string, so each gets no more than this many titles.
 MAX_TITLES_OF_TRIE = 4_000_000
 
 
-@dataclass(frozen=True)
-class _Redirects:
-    """All arrays are (n_redirects,). `places` are in the page table, and `rows` in the knowledge base."""
+class DraftParts(Store):
+    """The parts of a draft that are not empty."""
 
-    places: np.ndarray
-    rows: np.ndarray
-    to_section: np.ndarray
-    to_disambiguation: np.ndarray
+    kind = "share of a knowledge base"
+    version = 1
+
+    @classmethod
+    def of(cls, draft: Draft, subjects: Subjects) -> "DraftParts":
+        empty = Draft(Site()).parts
+        parts = {name: part for name, part in draft.parts.items() if len(part) != len(empty.get(name, ()))}
+        return cls({"identity": digest(subjects.identity, *parts)}, parts)
 
 
-def read_articles(files: TableFiles, tables: Mapping[str, TableRows]) -> KnowledgeBase:
-    """Entities in the order of the page table, without names. Popularity is left to any clickstream.
-
-    The parts `page_rows` and `page_sources` tell `add_names` what each page's title is a name of.
-    """
-    pages, properties = tables["page"], tables["page_props"]
-    ids, is_redirect = pages.parts["pages"], pages.parts["kinds"] > 0
-    qids = _values(properties, "numbers", ids, PROPERTY_KINDS[sql.QID])
-    is_ambiguous = properties.find(ids, PROPERTY_KINDS[sql.DISAMBIGUATION])[0] & ~is_redirect
-    # A section with a Wikidata item of its own is about something else than the whole article.
-    is_subject = ~is_redirect | (_values(tables["redirect"], "kinds", ids) > 0) & (qids > 0)
-    entities = np.flatnonzero(is_subject & ~is_ambiguous & ~_is_main_page(pages.texts, qids))
-    if not len(entities):
-        raise UserError(f"{files.sql['page']} lists no articles. Download it again.")
-    numbers: dict[str, np.ndarray] = {
-        "link_counts": np.zeros(len(entities), np.uint32),
-        "flags": np.full(len(entities), EntityFlag.LISTED.value, np.uint8),
-        "qids": qids[entities],
-        "popularity": np.zeros(len(entities), np.float32),
+def read_entities(subjects: Subjects, pages: TableRows, properties: TableRows) -> DraftParts:
+    """With Wikidata ids, short descriptions, and a guess at popularity for wikis without a clickstream."""
+    places, rows = np.flatnonzero(subjects.parts["is_entity"]), subjects.parts["rows"]
+    # Long articles that go by many names are the well-known ones.
+    popularity = np.ceil(pages.parts["numbers"][places] / 1000 * np.bincount(rows[rows != NO_ENTITY]))
+    numbers = {
+        "link_counts": np.zeros(len(places), np.uint32),
+        "flags": np.full(len(places), EntityFlag.LISTED.value, np.uint8),
+        "qids": subjects.parts["qids"],
+        "popularity": popularity.astype(np.float32),
     }
-    draft = Draft(files.site)
-    draft.add_entities(
-        EntityColumns(
-            pages.texts.take(entities), numbers, {"description": _descriptions(properties, ids[entities])}
-        )
-    )
+    descriptions = _descriptions(properties, pages.parts["pages"][places])
+    draft = Draft(Site())
+    draft.add_entities(EntityColumns(pages.texts.take(places), numbers, {"description": descriptions}))
+    return DraftParts.of(draft, subjects)
 
-    ambiguous = set(pages.texts.take(np.flatnonzero(is_ambiguous)))
-    redirects = _follow_redirects(tables, np.flatnonzero(~is_subject), draft.view(), ambiguous)
-    ambiguous.update(pages.texts.take(redirects.places[redirects.to_disambiguation]))
+
+def read_redirects(subjects: Subjects, pages: TableRows) -> DraftParts:
+    draft, parts = Draft(Site()), subjects.parts
+    for places, keys in _batches(pages.texts, parts["is_id"] & ~parts["is_entity"]):
+        draft.add_redirects(keys, parts["rows"][places])
+    return DraftParts.of(draft, subjects)
+
+
+def read_names(subjects: Subjects, pages: TableRows) -> DraftParts:
+    draft, rows = Draft(Site()), subjects.parts["rows"]
+    for places, keys in _batches(pages.texts, rows != NO_ENTITY):
+        is_title = subjects.parts["is_entity"][places]
+        sources = np.where(is_title, np.uint8(AliasSource.TITLE), np.uint8(AliasSource.REDIRECT))
+        draft.add_aliases(AliasUses.of(_names(keys, rows[places], sources)))
+    return DraftParts.of(draft, subjects)
+
+
+def join_shares(site: Site, shares: list[DraftParts], subjects: Subjects, pages: TableRows) -> Draft:
+    draft = Draft(site)
+    for share in shares:
+        draft.parts |= share.parts
+    ambiguous = pages.texts.take(np.flatnonzero(subjects.parts["is_ambiguous"]))
     add_to_lexicon(draft.parts, "disambiguations", ambiguous)
-    # What a section is about may go by the article's name, but does not have its id.
-    id_places, id_rows = redirects.places[~redirects.to_section], redirects.rows[~redirects.to_section]
-    for batch, keys in _batches(pages.texts, id_places):
-        draft.add_redirects(keys, id_rows[batch])
-
-    page_rows = np.full(len(ids), NO_ENTITY, np.int32)
-    page_rows[entities], page_rows[redirects.places] = np.arange(len(entities)), redirects.rows
-    sources = np.where(is_subject, np.uint8(AliasSource.TITLE), np.uint8(AliasSource.REDIRECT))
-    draft.parts |= {"page_rows": page_rows, "page_sources": sources}
-    if not files.clickstreams:
-        # Long articles that go by many names are the well-known ones.
-        n_names = np.bincount(page_rows[page_rows != NO_ENTITY])
-        draft.parts["popularity"] = np.ceil(pages.parts["numbers"][entities] / 1000 * n_names).astype("f4")
-    return draft.finish()
-
-
-def add_names(articles: KnowledgeBase, pages: TableRows) -> KnowledgeBase:
-    """`articles` comes from `read_articles`."""
-    draft = Draft(articles)
-    rows, sources = draft.parts.pop("page_rows"), draft.parts.pop("page_sources")
-    places = np.flatnonzero(rows != NO_ENTITY).astype(np.int32)
-    for batch, keys in _batches(pages.texts, places):
-        draft.add_aliases(AliasUses.of(_names(keys, rows[places[batch]], sources[places[batch]])))
-    return draft.finish()
-
-
-def _values(table: TableRows, part: str, pages: np.ndarray, kind: int | None = None) -> np.ndarray:
-    """(n_pages,) with 0 for a page that has no row."""
-    is_found, places = table.find(pages, kind)
-    values = np.zeros(len(pages), table.parts[part].dtype)
-    values[is_found] = table.parts[part][places]
-    return values
+    return draft
 
 
 def _descriptions(properties: TableRows, pages: np.ndarray) -> Texts:
@@ -109,37 +82,6 @@ def _descriptions(properties: TableRows, pages: np.ndarray) -> Texts:
     return Texts(Ragged.from_lengths(found.values, lengths))
 
 
-def _is_main_page(keys: Texts, qids: np.ndarray) -> np.ndarray:
-    is_main, alike = qids == _MAIN_PAGE_QID, np.flatnonzero(keys.utf8.lengths == len(_MAIN_PAGE))
-    is_main[alike] |= np.fromiter((key == _MAIN_PAGE for key in keys.take(alike)), bool)
-    return is_main
-
-
-def _follow_redirects(
-    tables: Mapping[str, TableRows], places: np.ndarray, kb: KnowledgeBase, ambiguous: set[str]
-) -> _Redirects:
-    pages, table = tables["page"], tables["redirect"]
-    has_target, found = table.find(pages.parts["pages"][places])
-    places, to_section = places[has_target], table.parts["kinds"][found] > 0
-    rows, row_of_key = np.empty(len(found), np.int32), np.append(kb.parts["row_of_key"], NO_ENTITY)
-    for batch, keys in _batches(table.texts, found):
-        rows[batch] = row_of_key[kb.key_lexicon.numbers(keys)]
-
-    rest = np.flatnonzero(rows == NO_ENTITY)
-    targets = list(table.texts.take(found[rest]))
-    to_disambiguation = np.zeros(len(rows), bool)
-    to_disambiguation[rest] = [target in ambiguous for target in targets]
-    wanted = set(targets)
-    titles = compress(pages.texts, np.bincount(places) > 0)
-    indices = {key: index for index, key in enumerate(titles) if key in wanted}
-    onward = np.fromiter(map(indices.get, targets, rest), int)
-    for _ in range(_MAX_HOPS):
-        rows[rest] = rows[onward]
-        to_section[rest] |= to_section[onward]
-        to_disambiguation[rest] |= to_disambiguation[onward]
-    return _Redirects(places, rows, to_section, to_disambiguation)
-
-
 def _names(keys: Texts, rows: np.ndarray, sources: np.ndarray) -> Iterator[tuple[str, int, int, int]]:
     for key, row, source in zip(keys, rows.data, sources.data, strict=True):
         yield (title := title_of(key)), row, 0, source
@@ -147,8 +89,9 @@ def _names(keys: Texts, rows: np.ndarray, sources: np.ndarray) -> Iterator[tuple
             yield name, row, 0, source
 
 
-def _batches(texts: Texts, places: np.ndarray) -> Iterator[tuple[np.ndarray, Texts]]:
-    """Indices into `places`, with their texts. In alphabetical order, tries take half the time."""
-    order = np.argsort(texts.prefixes(places), kind="stable").astype(np.int32)
-    for batch in np.array_split(order, len(order) // MAX_TITLES_OF_TRIE + 1):
-        yield batch, texts.take(places[batch])
+def _batches(texts: Texts, is_wanted: np.ndarray) -> Iterator[tuple[np.ndarray, Texts]]:
+    """Places with their texts. In alphabetical order, tries take half the time."""
+    places = np.flatnonzero(is_wanted).astype(np.int32)
+    places = places[np.argsort(texts.prefixes(places), kind="stable")]
+    for batch in np.array_split(places, len(places) // MAX_TITLES_OF_TRIE + 1):
+        yield batch, texts.take(batch)

@@ -1,5 +1,6 @@
 """What a knowledge base needs of Wikimedia's SQL tables, as arrays."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -42,11 +43,22 @@ class TableRows(Store):
         is_found = np.isin(pages, ids[rows])
         return is_found, rows[ids[rows].searchsorted(pages[is_found])]
 
+    def values(self, part: str, pages: np.ndarray, kind: int | None = None) -> np.ndarray:
+        """(n_pages,) with 0 for a page that has no row."""
+        is_found, places = self.find(pages, kind)
+        values = np.zeros(len(pages), self.parts[part].dtype)
+        values[is_found] = self.parts[part][places]
+        return values
+
 
 def read_table(path: Path, table: str, workers: Workers) -> TableRows:
     parsed = workers.map(partial(_parse, table), sql.statement_blocks(path, table))
-    blocks = [*tqdm(parsed, f"Reading {table}", unit=" blocks", disable=None, leave=False, delay=1)]
-    parts = {name: np.concatenate([block.pop(name) for block in blocks]) for name in list(blocks[0])}
+    # One growing buffer goes back to the system when it is freed, and thousands of small ones do not.
+    buffers: defaultdict[str, bytearray] = defaultdict(bytearray)
+    for block in tqdm(parsed, f"Reading {table}", unit=" blocks", disable=None, leave=False, delay=1):
+        for name, values in block.items():
+            buffers[name] += values.tobytes()
+    parts = {name: np.frombuffer(buffers[name], empty.dtype) for name, empty in _parse(table, b"").items()}
     parts["text_offsets"] = narrow_offsets(Ragged.from_lengths(parts["text_bytes"], parts.pop("lengths")))
     return TableRows({"identity": digest(*parts.values())}, parts)
 

@@ -143,3 +143,19 @@ def test_a_redirect_to_a_section_is_a_name_of_the_article_or_an_entity_but_never
 def test_the_main_page_is_no_entity(read, tmp_path, title, qid):
     kb, _ = read(write_tables(tmp_path, articles=ARTICLES | {title: (9, qid, "")}, redirects={"Home": title}))
     assert kb.row(title) == kb.row("Home") == NO_ENTITY
+
+
+def test_chains_of_redirects_are_followed_and_loops_lead_nowhere(read, tmp_path):
+    chain = {f"Hop{number}": f"Hop{number + 1}" for number in range(5)} | {"Hop5": "Oslo"}
+    kb, _ = read(write_tables(tmp_path, redirects=chain | {"Hen": "Egg", "Egg": "Hen", "Self": "Self"}))
+    assert {kb.row(key) for key in chain} == {kb.row("Oslo")}
+    assert {kb.row(key) for key in ("Hen", "Egg", "Self")} == {NO_ENTITY}
+
+
+def test_clicks_go_to_the_page_of_that_title_or_its_target(read, tmp_path):
+    write_tables(tmp_path, clickstream=False)
+    # Q585 is no page here, but is Oslo's Wikidata id.
+    rows = ["other-search\tQ585\texternal\t500", "Gone\tOslo\tlink\t20", "Paris\tChristiania\tlink\t10"]
+    (tmp_path / "clickstream.tsv").write_text("\n".join(rows) + "\n")
+    kb, clicks = read(tmp_path)
+    assert kb.popularity[kb.row("Oslo")] == 30 and set(clicks.parts["sources"]) == {kb.row("Paris")}
