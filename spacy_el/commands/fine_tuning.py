@@ -127,9 +127,8 @@ def _learn(
 ) -> None:
     fix_random_seed(0)
     examples, size = _examples(nlp, references), RunSize.for_texts([len(doc) for doc in references])
-    say(
-        f"Training on {_counted(len(references), 'text')}: {size.n_steps} steps of about {size.batch_words:,} words."
-    )
+    texts = _counted(len(references), "text")
+    say(f"Training on {texts}: {size.n_steps} steps of about {size.batch_words:,} words.")
     shim = shim_of(component.model)
     shim.learning = SMALL_FINE_TUNING
     shim.hold(*grown(start, [gold_document(example) for example in examples], nlp.vocab.lang))

@@ -103,6 +103,10 @@ class EntityTable:
                 [self.weight, self.weight.new_zeros(n_rows - len(self), self.weight.shape[1])]
             )
 
+    def move_to_cpu(self) -> None:
+        """Gradients that have not been taken are dropped."""
+        self.weight, self._sums, self._lookups = self.weight.cpu(), None, []
+
     def _gradients(self) -> RowGradients:
         if self._sums is None or not self._sums.fits(self.weight):
             self._sums = RowGradients(self.weight)

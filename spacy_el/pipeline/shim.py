@@ -123,6 +123,7 @@ class LinkerShim(PyTorchShim):
             self._device = device
             if self.linker is not None:
                 self.hold(self.settled(), self._counted)
+                self.linker.network.table.move_to_cpu()
                 self.linker.forget_search()
 
     def to_bytes(self) -> bytes:

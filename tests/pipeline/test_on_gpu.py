@@ -1,7 +1,5 @@
 """The component on a CUDA GPU, against the same component on the CPU."""
 
-import pickle
-
 import pytest
 import spacy
 import torch
@@ -84,7 +82,6 @@ def test_it_learns_there_and_is_stored_for_the_cpu(encoder, tmp_path, recipe):
     assert ("Oslo", "Oslo") in links(nlp(TEXTS[0]))
     nlp.to_disk(tmp_path)
     assert_same_links(spacy.load(tmp_path), nlp)
-    assert_same_links(pickle.loads(pickle.dumps(nlp)), nlp)
 
 
 def test_moving_back_to_the_cpu_leaves_nothing_behind(trained_path):

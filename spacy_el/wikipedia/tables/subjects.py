@@ -49,7 +49,8 @@ def read_subjects(files: TableFiles, tables: Mapping[str, TableRows]) -> Subject
     pages, properties = tables["page"], tables["page_props"]
     ids, is_redirect = pages.parts["pages"], pages.parts["kinds"] > 0
     hashes = _hashes(pages.texts)
-    places = np.argsort(hashes).astype(np.int32)
+    # A page that moved while the table was written can leave its title twice. The article then has it.
+    places = np.lexsort((is_redirect, hashes)).astype(np.int32)
     hashes = hashes[places]
     qids = properties.values("numbers", ids, PROPERTY_KINDS[sql.QID])
     is_ambiguous = properties.find(ids, PROPERTY_KINDS[sql.DISAMBIGUATION])[0] & ~is_redirect
@@ -62,11 +63,13 @@ def read_subjects(files: TableFiles, tables: Mapping[str, TableRows]) -> Subject
 
     ends, to_section = _follow_redirects(tables, np.flatnonzero(~is_subject), hashes, places)
     rows = np.where(is_entity, np.cumsum(is_entity, dtype=np.int32) - 1, NO_ENTITY)[ends]
+    is_id = (rows != NO_ENTITY) & ~to_section
+    is_id[places[1:][hashes[1:] == hashes[:-1]]] = False
     parts = {
         "rows": rows,
         "is_entity": is_entity,
         "is_ambiguous": is_ambiguous[ends],
-        "is_id": (rows != NO_ENTITY) & ~to_section,
+        "is_id": is_id,
         "qids": qids[is_entity],
         "hashes": hashes,
         "places": places,

@@ -159,3 +159,12 @@ def test_clicks_go_to_the_page_of_that_title_or_its_target(read, tmp_path):
     (tmp_path / "clickstream.tsv").write_text("\n".join(rows) + "\n")
     kb, clicks = read(tmp_path)
     assert kb.popularity[kb.row("Oslo")] == 30 and set(clicks.parts["sources"]) == {kb.row("Paris")}
+
+
+def test_an_article_keeps_its_title_from_a_redirect_that_has_it_too(read, tmp_path):
+    write_tables(tmp_path, redirects={"Twin": "Oslo", "Paname": "Paris"})
+    (path,) = tmp_path.glob("*-page.sql.gz")
+    path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes()).replace(b"'Twin'", b"'Paris'")))
+    kb, _ = read(tmp_path)
+    assert [key for key, _ in kb.redirects()] == ["Paname"] and kb.key(kb.row("Paname")) == "Paris"
+    assert kb.popularity[kb.row("Paris")] == 9060
