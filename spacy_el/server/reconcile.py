@@ -1,6 +1,7 @@
 """/reconcile: the Reconciliation Service API 0.2, as OpenRefine uses it."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
@@ -15,13 +16,12 @@ from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.server import limits
 from spacy_el.server.forms import described_form, read_form, refusal
 from spacy_el.server.limits import Items, counted_first
-from spacy_el.server.model_queue import MentionsOfTexts, TextToLink, queue_of
+from spacy_el.server.model_queue import TextToLink, queue_of
 from spacy_el.server.suggest import ANY_TYPE, described
 
 router = APIRouter(prefix="/reconcile", tags=["Reconciliation"])
 
 _BATCH_SIZE = 50
-_COST_OF_CANDIDATE = 20
 _MAX_QUALIFIERS = 10
 # From this probability on, OpenRefine takes the best candidate without asking.
 _SURE = 0.9
@@ -125,15 +125,14 @@ async def _reconcile(queries: str, request: Request) -> dict[str, Any]:
     except ValidationError as error:
         raise refusal(error, "queries") from None
     queue = queue_of(request)
-
-    def answer(linked: MentionsOfTexts) -> dict[str, Any]:
-        return {
-            name: {"result": _candidates(queue.linker, cell, mentions[0]) if mentions else []}
-            for (name, cell), mentions in zip(cells.items(), linked, strict=True)
-        }
-
-    cost = _COST_OF_CANDIDATE * sum(min(cell.limit, limits.MAX_RESULTS) for cell in cells.values())
-    return await queue.link(request, [cell.in_context() for cell in cells.values()], "queries", answer, cost)
+    linked = await queue.link(request, [cell.in_context() for cell in cells.values()], "queries", list)
+    results: dict[str, Any] = {name: {"result": []} for name in cells}
+    # Look-ups hold Python's lock, and would slow short requests down from another lane. So they take turns.
+    for (name, cell), mentions in zip(cells.items(), linked, strict=True):
+        if mentions:
+            look_up = partial(_candidates, queue.linker, cell, mentions[0])
+            results[name]["result"] = await queue.run(request, look_up)
+    return results
 
 
 def _candidates(linker: EntityLinkerPT, cell: _Cell, mention: LinkedMention) -> list[dict[str, Any]]:
