@@ -30,7 +30,7 @@ benchmark-kb: $(INSTALLED)
 	$(PYTHON) -m benchmarks.speed.kb "$(DATA)" --held-out
 
 benchmark-paper: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(PYTHON) -m benchmarks.paper.aida "$(DATA)" $(OPTIONS)
+	OMP_NUM_THREADS=1 $(PYTHON) -m benchmarks.paper.cpu "$(DATA)" $(OPTIONS)
 
 $(INSTALLED): setup.cfg constraints.txt
 	test -x $(PYTHON) || python3 -m venv $(VENV)

@@ -15,10 +15,10 @@ END_TO_END = {"el_f": "strong-match F1", "el_mention_f": "mention F1", "el_accur
 
 def write_report(alone, stages, end_to_end, splits, folder):
     """Print the scores, and write them to report.md and paper.png in `folder`."""
-    minutes = list(accumulate(stage["seconds"] / 60 for stage in stages))
+    minutes = list(accumulate(stage["cpu_seconds"] / 60 for stage in stages))
     runs = {"AIDA alone": (alone, GIVEN_SPANS)}
     for stage, total in zip(stages, minutes, strict=True):
-        runs[f"{stage['step']:,} steps, {total:.0f} minutes"] = stage["tuned"], GIVEN_SPANS
+        runs[f"{stage['step']:,} steps, {total:.0f} CPU minutes"] = stage["tuned"], GIVEN_SPANS
     runs["end to end"] = end_to_end, END_TO_END
     lines = [f"| run | in % | {' | '.join(splits)} |", "|---|---|" + "--:|" * len(splits)]
     for name, (run, titles) in runs.items():
@@ -36,7 +36,7 @@ def draw_curve(minutes, scores):
     axes = figure.subplots()
     for key, style in (("accuracy", "o-"), ("accuracy_with_in_links", "s--"), ("commonest", ":")):
         axes.plot(minutes, [100 * score[key] for score in scores], style, label=GIVEN_SPANS[key])
-    axes.set(xlabel="minutes of pretraining (0 is AIDA alone)", ylabel="testa with PPRforNED (%)")
+    axes.set(xlabel="CPU minutes of pretraining (0 is AIDA alone)", ylabel="testa with PPRforNED (%)")
     axes.grid(alpha=0.3)
     axes.legend(frameon=False)
     return figure

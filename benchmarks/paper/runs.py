@@ -15,7 +15,6 @@ from spacy.training.loop import train
 from spacy.util import load_config
 
 from spacy_el.commands.export import replacing_pipeline
-from spacy_el.commands.loading import load_pipeline
 from spacy_el.commands.pretraining import pretrain
 from spacy_el.convert.docbins import read_docs
 from spacy_el.convert.given_candidates import attach_candidates
@@ -41,21 +40,16 @@ def remembered(path, compute):
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def clock(gpu_id):
-    """CPU seconds, or with a GPU those on the wall."""
-    return time.process_time() if gpu_id < 0 else time.perf_counter()
-
-
-def pretrain_in_stages(recipe, output, gpu_id):
+def pretrain_in_stages(recipe, output):
     """Pretrain, or go on with it, and keep each validation's pipeline. Returns a record of each."""
-    folder, last_time = RunFolder(output / "pretraining"), clock(gpu_id)
+    folder, last_time = RunFolder(output / "pretraining"), time.process_time()
 
     def keep(step):
         nonlocal last_time
         pipeline = output / f"pretrained-{step}"
         copy_folder(folder.model_last, pipeline)
-        seconds, last_time = clock(gpu_id) - last_time, clock(gpu_id)
-        return {"step": step, "pipeline": str(pipeline), "seconds": seconds}
+        seconds, last_time = time.process_time() - last_time, time.process_time()
+        return {"step": step, "pipeline": str(pipeline), "cpu_seconds": seconds}
 
     def stages():
         steps = [record["step"] for record in folder.read_metrics()]
@@ -75,7 +69,7 @@ def pretrain_in_stages(recipe, output, gpu_id):
 
     # A kill may have come between a validation and its copy.
     stages()
-    if stopped_by := pretrain(replace(recipe, logger=logger), folder.path, gpu_id=gpu_id, resume=True):
+    if stopped_by := pretrain(replace(recipe, logger=logger), folder.path, resume=True):
         sys.exit(128 + stopped_by)
     return stages()
 
@@ -86,7 +80,6 @@ class Aida:
 
     source: Path
     corpus: Path
-    gpu_id: int
 
     @property
     def redirects(self):
@@ -104,12 +97,11 @@ class Aida:
 
     def fine_tune(self, config_name, overrides, output, architecture=None):
         """Train to the last step, from `paths.weights` or else from a new model of that architecture."""
-        started = clock(self.gpu_id)
+        started = time.process_time()
         paths = {
             "paths.train": str(self.corpus / "train.spacy"),
             "paths.dev": str(self.corpus / "testa.spacy"),
             "paths.redirects": str(self.redirects),
-            "system.gpu_id": self.gpu_id,
             # spaCy always scores after the first step.
             "corpora.dev.limit": 1,
             "training.eval_frequency": 10**9,
@@ -121,16 +113,15 @@ class Aida:
             nlp = init_nlp(config)
             train(nlp, None)
             nlp.to_disk(scratch)
-        return {"pipeline": str(output), "seconds": clock(self.gpu_id) - started}
+        return {"pipeline": str(output), "cpu_seconds": time.process_time() - started}
 
-    def score_given_spans(self, pipeline, split):
+    def score_given_spans(self, nlp, split):
         """Score the choice among PPRforNED's candidates.
 
         Candidates without a learned vector tie, and the linker then takes the one with the table's greatest
         weight. That is a prior, which the paper's model lacks, so "accuracy" gives them random weights.
         """
-        nlp, linker = load_pipeline(str(pipeline), gpu_id=self.gpu_id)
-        rng = random.Random(0)
+        linker, rng = nlp.get_pipe(LINKER), random.Random(0)
         references = list(read_docs(self.with_candidates(split), nlp.vocab))
         current = Reconciler(read_redirects(self.redirects), linker.kb)
         docs = [nlp.make_doc(reference.text) for reference in references]
@@ -152,9 +143,8 @@ class Aida:
         )
         return {name: count / len(keys) for name, count in counts.items()}
 
-    def score_end_to_end(self, pipeline, split):
+    def score_end_to_end(self, nlp, split):
         """Score with no alias table: each span is compared with every entity."""
-        nlp, _ = load_pipeline(str(pipeline), gpu_id=self.gpu_id)
         references = GoldCorpus(self.corpus / f"{split}.spacy", None, self.redirects, 0)(nlp)
         scores = nlp.evaluate(list(references))
         return {name: scores[name] for name in ("el_accuracy", "el_f", "el_mention_f")}

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from benchmarks.paper import ablations, budgets
+from benchmarks.paper import ablations, cpu
 from benchmarks.speed import training
 from spacy_el.pipeline import shim
 from spacy_el.pipeline.weights import load_weights
@@ -33,7 +33,6 @@ RUNS = {
         r"calibration error +\d",
     ),
     "speed.news": ("{testa} --peers", r"int8 \| \d"),
-    "speed.gpu": ("{testa} --gpu-id -1", r"same links: 100"),
     "speed.sentence": ("{testa}", r"int8: \d.* times"),
     "speed.processes": ("{testa} {model}", r"two [\d,]+: \d"),
     "speed.server": ("{testa} --model {model} --n-texts 3", r"unlike nlp.pipe's: 0"),
@@ -45,7 +44,7 @@ RUNS = {
         f"{{data}}/corpus -o . --aida {{data}}/docbins --training.max_steps 2 {MODEL}.encoder {{encoder}}",
         r"no noise \| lead \| +\d",
     ),
-    "paper.aida": (f"{{data}} --testa-only --training.max_steps 2 {TINY}", r"to end \| given spans \| \d"),
+    "paper.cpu": (f"{{data}} --testa-only --training.max_steps 2 {TINY}", r"end to end \| given spans \| \d"),
 }
 # Its config is for the real MiniLM. tests/pipeline trains a tiny shared encoder.
 NOT_RUN = {"accuracy.shared_encoder"}
@@ -72,7 +71,7 @@ def small(monkeypatch, tmp_path, trained_path):
     monkeypatch.setattr(shim, "load_starter", lambda language, name: load_weights(str(trained_path), name))
     monkeypatch.setattr(training, "N_INPUT_BATCHES", 2)
     monkeypatch.setattr(ablations, "CELLS", {name: ablations.CELLS[name] for name in ablations.AIDA_CONTEXTS})
-    for schedule in (budgets.CPU.alone, budgets.CPU.given_spans, budgets.CPU.end_to_end):
+    for schedule in (cpu.ALONE, cpu.GIVEN_SPANS, cpu.END_TO_END):
         monkeypatch.setitem(schedule, "training.max_steps", 2)
         monkeypatch.setitem(schedule, "training.optimizer.learn_rate.warmup_steps", 1)
     yield
