@@ -1,11 +1,12 @@
 """/reconcile: the Reconciliation Service API 0.2, as OpenRefine uses it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from spacy.util import minibatch
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import Receive, Scope, Send
 
@@ -22,6 +23,7 @@ from spacy_el.server.suggest import ANY_TYPE, described
 router = APIRouter(prefix="/reconcile", tags=["Reconciliation"])
 
 _BATCH_SIZE = 50
+_MAX_CELLS_OF_TURN = 5
 _MAX_QUALIFIERS = 10
 # From this probability on, OpenRefine takes the best candidate without asking.
 _SURE = 0.9
@@ -126,13 +128,24 @@ async def _reconcile(queries: str, request: Request) -> dict[str, Any]:
         raise refusal(error, "queries") from None
     queue = queue_of(request)
     linked = await queue.link(request, [cell.in_context() for cell in cells.values()], "queries", list)
-    results: dict[str, Any] = {name: {"result": []} for name in cells}
+
+    def look_up(some: list[tuple[str, list[LinkedMention]]]) -> dict[str, Any]:
+        return {
+            name: {"result": _candidates(queue.linker, cells[name], mentions[0]) if mentions else []}
+            for name, mentions in some
+        }
+
     # Look-ups hold Python's lock, and would slow short requests down from another lane. So they take turns.
-    for (name, cell), mentions in zip(cells.items(), linked, strict=True):
-        if mentions:
-            look_up = partial(_candidates, queue.linker, cell, mentions[0])
-            results[name]["result"] = await queue.run(request, look_up)
+    results: dict[str, Any] = {}
+    for turn in minibatch(zip(cells, linked, strict=True), _cells_of_turn(cells.values())):
+        results |= await queue.run(request, partial(look_up, turn))
     return results
+
+
+def _cells_of_turn(cells: Iterable[_Cell]) -> int:
+    """Together they ask for no more candidates than one search may."""
+    longest = max((cell.limit for cell in cells), default=0)
+    return max(1, min(_MAX_CELLS_OF_TURN, limits.MAX_RESULTS // max(longest, 1)))
 
 
 def _candidates(linker: EntityLinkerPT, cell: _Cell, mention: LinkedMention) -> list[dict[str, Any]]:

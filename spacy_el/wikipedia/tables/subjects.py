@@ -49,27 +49,26 @@ def read_subjects(files: TableFiles, tables: Mapping[str, TableRows]) -> Subject
     pages, properties = tables["page"], tables["page_props"]
     ids, is_redirect = pages.parts["pages"], pages.parts["kinds"] > 0
     hashes = _hashes(pages.texts)
-    # A page that moved while the table was written can leave its title twice. The article then has it.
+    # A page that moved while the table was written can leave its title twice. The first article has it.
     places = np.lexsort((is_redirect, hashes)).astype(np.int32)
-    hashes = hashes[places]
+    hashes, is_repeat = hashes[places], np.zeros(len(ids), bool)
+    is_repeat[places[1:]] = hashes[1:] == hashes[:-1]
     qids = properties.values("numbers", ids, PROPERTY_KINDS[sql.QID])
     is_ambiguous = properties.find(ids, PROPERTY_KINDS[sql.DISAMBIGUATION])[0] & ~is_redirect
     # A section with a Wikidata item of its own is about something else than the whole article.
     is_subject = ~is_redirect | (tables["redirect"].values("kinds", ids) > 0) & (qids > 0)
     is_main = (qids == _MAIN_PAGE_QID) | np.isin(np.arange(len(ids)), _find(hashes, places, [_MAIN_PAGE]))
-    is_entity = is_subject & ~is_ambiguous & ~is_main
+    is_entity = is_subject & ~is_ambiguous & ~is_main & ~is_repeat
     if not is_entity.any():
         raise UserError(f"{files.sql['page']} lists no articles. Download it again.")
 
     ends, to_section = _follow_redirects(tables, np.flatnonzero(~is_subject), hashes, places)
     rows = np.where(is_entity, np.cumsum(is_entity, dtype=np.int32) - 1, NO_ENTITY)[ends]
-    is_id = (rows != NO_ENTITY) & ~to_section
-    is_id[places[1:][hashes[1:] == hashes[:-1]]] = False
     parts = {
         "rows": rows,
         "is_entity": is_entity,
         "is_ambiguous": is_ambiguous[ends],
-        "is_id": is_id,
+        "is_id": (rows != NO_ENTITY) & ~to_section & ~is_repeat,
         "qids": qids[is_entity],
         "hashes": hashes,
         "places": places,

@@ -161,8 +161,9 @@ def test_clicks_go_to_the_page_of_that_title_or_its_target(read, tmp_path):
     assert kb.popularity[kb.row("Oslo")] == 30 and set(clicks.parts["sources"]) == {kb.row("Paris")}
 
 
-def test_an_article_keeps_its_title_from_a_redirect_that_has_it_too(read, tmp_path):
-    write_tables(tmp_path, redirects={"Twin": "Oslo", "Paname": "Paris"})
+@pytest.mark.parametrize("redirect", [{"Twin": "Oslo"}, {}])
+def test_a_title_that_stands_twice_is_that_of_its_first_article(read, tmp_path, redirect):
+    write_tables(tmp_path, articles=ARTICLES | {"Twin": (0, 0, "")}, redirects=redirect | {"Paname": "Paris"})
     (path,) = tmp_path.glob("*-page.sql.gz")
     path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes()).replace(b"'Twin'", b"'Paris'")))
     kb, _ = read(tmp_path)
