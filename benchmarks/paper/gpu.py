@@ -18,7 +18,7 @@ from benchmarks.paper.runs import CONFIGS, LINKER, Aida, remembered
 from spacy_el.commands.pretraining import pretrain
 from spacy_el.commands.pretraining_config import parse_overrides, read_recipe
 from spacy_el.errors import UserError
-from spacy_el.wikipedia.conversion.workers import n_cores
+from spacy_el.workers import n_cores
 
 SOURCES = (
     "wikipedia-sample",

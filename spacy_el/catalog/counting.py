@@ -19,8 +19,7 @@ from spacy_el.kb.records import EntityFlag
 from spacy_el.kb.title_index import index_titles
 from spacy_el.model.kinds import shipped_classifier
 from spacy_el.model.network import Network
-from spacy_el.storage.ragged import Ragged
-from spacy_el.storage.splicing import narrow_offsets, padded
+from spacy_el.storage.ragged import Ragged, narrow_offsets, padded
 from spacy_el.storage.store import Part, digest
 from spacy_el.text.pieces import PieceTokenizer
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spacy_el.storage.ragged import Ragged
-from spacy_el.storage.splicing import padded, spliced, take_many
+from spacy_el.storage.ragged import Ragged, padded, spliced, take_many
 
 # An entity in more articles than this keeps those with the lowest hashes.
 MAX_INLINKS = 20_000

@@ -12,8 +12,7 @@ from tqdm import tqdm
 from spacy_el.catalog.profiles import Profiles, Titles
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.title_index import TitleKeys, index_parts, index_title_keys
-from spacy_el.storage.ragged import Ragged
-from spacy_el.storage.splicing import padded, spliced
+from spacy_el.storage.ragged import Ragged, padded, spliced
 from spacy_el.storage.store import Part, digest
 from spacy_el.text.pieces import PieceTokenizer
 

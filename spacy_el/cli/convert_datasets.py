@@ -243,8 +243,8 @@ def _write(
 
 def _refuse_emptier_kb(path: Path, kb: "KnowledgeBase") -> None:
     from spacy_el.commands.replacing import refuse_losses
+    from spacy_el.kb.comparing import losses
     from spacy_el.kb.knowledge_base import KnowledgeBase
-    from spacy_el.kb.losses import losses
 
     try:
         # Not mapped, as Windows could then not replace it.

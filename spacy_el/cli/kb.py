@@ -70,7 +70,7 @@ def build(
     """Build a knowledge base, with no training. Run it again to resume."""
     from spacy_el.commands.kb_building import BuildOptions, build_kb_folder
     from spacy_el.pipeline.weights import MULTILINGUAL, STARTER
-    from spacy_el.wikipedia.conversion.workers import n_cores
+    from spacy_el.workers import n_cores
 
     options = BuildOptions(
         base=base,

@@ -36,7 +36,7 @@ def serve(
     # oneDNN would keep a kernel for each length of text, and is no faster for it.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
     from spacy_el.commands.loading import detection_warning, load_pipeline
-    from spacy_el.server.app import create_app
+    from spacy_el.server.application import create_app
     from spacy_el.server.origins import Audience
     from spacy_el.server.running import run
     from spacy_el.server.training_command import Served

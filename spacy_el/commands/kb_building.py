@@ -20,9 +20,9 @@ from spacy_el.commands.replacing import refuse_losses
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.name_index import MAX_NAMES_FOR_MEANING, NAMES_FOLDER, NameIndex, build_name_index
 from spacy_el.kb.build import subset_kb
+from spacy_el.kb.comparing import losses
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.kb.losses import losses
 from spacy_el.kb.merging import merge_into
 from spacy_el.kb.records import ENGLISH, NO_ENTITY, EntityFlag, Site
 from spacy_el.model.network import Network
@@ -32,10 +32,10 @@ from spacy_el.pipeline.weights import STARTER, load_weights
 from spacy_el.readers.column_maps import Columns
 from spacy_el.storage.folders import recover_folder, replacing_folder, sole_writer
 from spacy_el.storage.store import META_FILE, Store, digest, read_meta
-from spacy_el.wikipedia.conversion.workers import Workers
 from spacy_el.wikipedia.tables.clickstream import Clicks
 from spacy_el.wikipedia.tables.stages import read_tables
 from spacy_el.wikipedia.tables.table_files import TableFiles
+from spacy_el.workers import Workers
 
 
 class _Placement(Store):

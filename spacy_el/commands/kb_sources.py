@@ -15,8 +15,8 @@ from spacy_el.convert.entity_sources import read_source
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.name_index import NameIndex, stored_name_index
 from spacy_el.kb.build import build_kb
+from spacy_el.kb.comparing import spread_rows
 from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.kb.losses import spread_rows
 from spacy_el.kb.records import Alias, Entity, Site
 from spacy_el.readers.column_maps import Column, Columns
 from spacy_el.readers.entity_lists import OWN_ENTITY

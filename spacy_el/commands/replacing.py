@@ -11,7 +11,7 @@ from spacy_el.catalog.statements import Statement
 from spacy_el.commands.export import set_aside
 from spacy_el.commands.loading import load_pipeline
 from spacy_el.errors import UserError
-from spacy_el.kb.losses import losses
+from spacy_el.kb.comparing import losses
 from spacy_el.linking.linker import Linker
 from spacy_el.pipeline.thinc_model import shim_of
 from spacy_el.training.finetune.history import History

@@ -12,7 +12,7 @@ from spacy_el.commands.linked_mentions import LinkedMention, find_mentions
 from spacy_el.convert.tokenizing import make_docs
 from spacy_el.errors import UserError
 from spacy_el.readers.plain_texts import PlainText
-from spacy_el.wikipedia.conversion.workers import start_worker
+from spacy_el.workers import start_worker
 
 LinkedBatch = list[tuple[PlainText, list[LinkedMention]]]
 

@@ -8,7 +8,7 @@ from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 from spacy_el.convert.tokenizing import make_docs
-from spacy_el.readers.annotated import ARTICLE_KEY, CANDIDATES_KEY, LINKS_KEY, AnnotatedText, Mention
+from spacy_el.readers.annotated import ARTICLE_KEY, CANDIDATES_KEY, LINKS_KEY, AnnotatedSpan, AnnotatedText
 
 Offsets = tuple[int, int]
 Candidates = dict[Offsets, list[tuple[str, float]]]
@@ -38,9 +38,9 @@ def make_doc(annotated: AnnotatedText, nlp: Language) -> Doc:
     return doc
 
 
-def gold_mentions(reference: Doc) -> list[Mention]:
+def gold_mentions(reference: Doc) -> list[AnnotatedSpan]:
     """The reference's entities in order, by character offsets."""
-    return [Mention(ent.start_char, ent.end_char, ent.kb_id_, ent.label_) for ent in reference.ents]
+    return [AnnotatedSpan(ent.start_char, ent.end_char, ent.kb_id_, ent.label_) for ent in reference.ents]
 
 
 def given_candidates(reference: Doc) -> Candidates | None:
@@ -86,7 +86,7 @@ def _doc_of_tokens(nlp: Language, annotated: AnnotatedText, tokens: Sequence[Off
     return Doc(nlp.vocab, words=words, spaces=spaces, sent_starts=sentence_starts)
 
 
-def _without_overlaps(mentions: Sequence[Mention]) -> tuple[list[Mention], list[Mention]]:
+def _without_overlaps(mentions: Sequence[AnnotatedSpan]) -> tuple[list[AnnotatedSpan], list[AnnotatedSpan]]:
     taken = bytearray(max((mention.end for mention in mentions), default=0))
     kept, others = [], []
     # Sorting is stable, so of two on one span the first is kept.

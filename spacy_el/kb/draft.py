@@ -18,8 +18,7 @@ from spacy_el.kb.columns import (
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NIL, NO_ENTITY, AliasSource, EntityFlag, Site
 from spacy_el.storage.lexicon import ABSENT, Lexicon, add_to_lexicon
-from spacy_el.storage.ragged import Ragged
-from spacy_el.storage.splicing import narrow_offsets, padded, spliced
+from spacy_el.storage.ragged import Ragged, narrow_offsets, padded, spliced
 from spacy_el.storage.store import digest
 from spacy_el.storage.texts import Texts
 

@@ -13,8 +13,7 @@ from spacy_el.kb.names import fold, title_of, without_brackets, without_qualifie
 from spacy_el.kb.records import ENGLISH
 from spacy_el.kb.stems import is_unspaced, stems_of, words_in
 from spacy_el.storage.lexicon import ABSENT, Lexicon, add_to_lexicon
-from spacy_el.storage.ragged import Ragged
-from spacy_el.storage.splicing import narrow_offsets, padded
+from spacy_el.storage.ragged import Ragged, narrow_offsets, padded
 from spacy_el.storage.store import Part
 from spacy_el.storage.texts import Texts
 

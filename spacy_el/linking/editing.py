@@ -8,8 +8,8 @@ import numpy as np
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.statements import Statement, given_values
 from spacy_el.errors import UserError
+from spacy_el.kb.comparing import share_a_name
 from spacy_el.kb.ids import address_of, key_for_new, page_url
-from spacy_el.kb.losses import share_a_name
 from spacy_el.kb.names import fold, qid_of, title_of
 from spacy_el.kb.records import NO_ENTITY, Entity
 from spacy_el.kb.titles import key_of_title

@@ -10,7 +10,7 @@ from spacy.training import Example
 
 from spacy_el.convert.gold_docs import given_candidates, gold_mentions
 from spacy_el.errors import UserError
-from spacy_el.readers.annotated import LINKS_KEY, Mention
+from spacy_el.readers.annotated import LINKS_KEY, AnnotatedSpan
 from spacy_el.text.passages import Document, Given
 from spacy_el.training.finetune.gold import GoldDocument
 
@@ -47,14 +47,15 @@ def gold_document(example: Example) -> GoldDocument:
     reference = example.reference
     names = gold_mentions(reference)
     links = [
-        Mention(span.start_char, span.end_char, span.kb_id_) for span in reference.spans.get(LINKS_KEY, ())
+        AnnotatedSpan(span.start_char, span.end_char, span.kb_id_)
+        for span in reference.spans.get(LINKS_KEY, ())
     ]
     flagged = sorted([*((mention, True) for mention in names), *((link, False) for link in links)])
     mentions = [mention for mention, _ in flagged]
     given = given_candidates(reference)
     if example.predicted.text != reference.text:
         moved = {(m.start, m.end): _aligned(example, m) for m in mentions}
-        mentions = [Mention(*moved[m.start, m.end], m.entity, m.label) for m in mentions]
+        mentions = [AnnotatedSpan(*moved[m.start, m.end], m.entity, m.label) for m in mentions]
         given = given and {moved[span]: candidates for span, candidates in given.items() if span in moved}
     document = plain_document(example.predicted, [(m.start, m.end) for m in mentions], given=given)
     check_given(document)
@@ -71,7 +72,7 @@ def _is_annotated(example: Example, document: Document) -> np.ndarray:
     return tags[starts.searchsorted(document.word_starts, side="right") - 1] != 0
 
 
-def _aligned(example: Example, mention: Mention) -> tuple[int, int]:
+def _aligned(example: Example, mention: AnnotatedSpan) -> tuple[int, int]:
     """spaCy lets the two texts differ in white space and case."""
     span = example.reference.char_span(mention.start, mention.end)
     assert span is not None

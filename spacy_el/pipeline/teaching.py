@@ -7,8 +7,8 @@ import numpy as np
 
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.moving import moved_edits
+from spacy_el.kb.comparing import losses, share_a_name
 from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.kb.losses import losses, share_a_name
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.linking.linker import Linker
 

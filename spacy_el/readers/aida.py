@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spacy_el.errors import UserError
 from spacy_el.kb.titles import key_of_title
-from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedText, Mention
+from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedSpan, AnnotatedText
 from spacy_el.readers.text_files import (
     first_line,
     is_comment,
@@ -38,12 +38,12 @@ class _Document:
     id: str
     words: list[str] = field(default_factory=list)
     sentence_starts: set[int] = field(default_factory=lambda: {0})
-    mentions: list[Mention] = field(default_factory=list)
+    mentions: list[AnnotatedSpan] = field(default_factory=list)
 
     def begin_mention(self, entity: str, label: str) -> None:
-        self.mentions.append(Mention(len(self.words), len(self.words) + 1, entity, label))
+        self.mentions.append(AnnotatedSpan(len(self.words), len(self.words) + 1, entity, label))
 
-    def open_mention(self) -> Mention | None:
+    def open_mention(self) -> AnnotatedSpan | None:
         """The mention that ends at the last word, even across a sentence break."""
         return self.mentions[-1] if self.mentions and self.mentions[-1].end == len(self.words) else None
 
@@ -202,7 +202,7 @@ def _join(annotations: Path, conll: Sequence[Path]) -> dict[str, list[AnnotatedT
 
 def _set_entities(document: _Document, entities: dict[int, tuple[int, str]], path: Path) -> None:
     # A mention across a sentence break is two in files whose tags were rewritten a sentence at a time.
-    joined: list[Mention] = []
+    joined: list[AnnotatedSpan] = []
     for mention in document.mentions:
         if mention.start in entities:
             joined.append(mention._replace(entity=entities.pop(mention.start)[1]))

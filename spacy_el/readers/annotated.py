@@ -19,7 +19,7 @@ RECOGNISED_KEY = "el_recognised"
 CANDIDATES_KEY = "el_given_candidates"
 
 
-class Mention(NamedTuple):
+class AnnotatedSpan(NamedTuple):
     """`entity` is a key, "NIL" where the mention is known to have none, or empty where that is unknown."""
 
     start: int
@@ -34,7 +34,7 @@ class AnnotatedText:
 
     id: str
     text: str
-    mentions: tuple[Mention, ...] = ()
+    mentions: tuple[AnnotatedSpan, ...] = ()
     # Whether all names are among `mentions`, so that any other word is known not to be one.
     exhaustive: bool = True
     # The source's own tokens, as (start, end), and its sentence starts, where it has them.

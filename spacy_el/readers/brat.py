@@ -8,7 +8,7 @@ from pathlib import Path
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NIL
 from spacy_el.kb.titles import key_of_title
-from spacy_el.readers.annotated import AnnotatedText, Mention
+from spacy_el.readers.annotated import AnnotatedSpan, AnnotatedText
 from spacy_el.readers.offsets import LEFT_OUT, SEVERAL, Stated, checked_text
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.text_files import numbered_lines, place, read_text
@@ -81,7 +81,7 @@ def _document(file: Path, name: str, problems: Problems) -> AnnotatedText | None
             continue
         if len(ids) > 1:
             problems.add(SEVERAL, where, ", ".join(ids))
-        mention = Mention(parts[0][0], parts[-1][1], next(iter(ids), ""), label)
+        mention = AnnotatedSpan(parts[0][0], parts[-1][1], next(iter(ids), ""), label)
         stated.append(Stated(mention, written or None, where))
     return checked_text(name, text, stated, problems, exhaustive=exhaustive)
 

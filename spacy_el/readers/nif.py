@@ -8,7 +8,7 @@ from pathlib import Path
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NIL
 from spacy_el.kb.titles import is_wiki_url, key_of_title
-from spacy_el.readers.annotated import AnnotatedText, Mention
+from spacy_el.readers.annotated import AnnotatedSpan, AnnotatedText
 from spacy_el.readers.offsets import LEFT_OUT, SEVERAL, checked_mention
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.rdf import statements
@@ -50,7 +50,7 @@ class _Graph:
 def read_nif(path: Path, problems: Problems) -> Iterator[AnnotatedText]:
     graph = _Graph(path)
     texts = {node: text for node in graph.nodes if (text := graph.value(node, _NIF + "isString")) is not None}
-    mentions: dict[str, list[Mention]] = {context: [] for context in texts}
+    mentions: dict[str, list[AnnotatedSpan]] = {context: [] for context in texts}
     units = {unit for node in graph.nodes for unit in graph.values(node, *_UNITS)}
     for phrase in sorted(graph.nodes):
         # NIF 2.1 may state an annotation on a node of its own.
@@ -72,7 +72,9 @@ def read_nif(path: Path, problems: Problems) -> Iterator[AnnotatedText]:
                 "Correct them."
             ) from None
         written = graph.value(phrase, _NIF + "anchorOf")
-        if checked := checked_mention(texts[context], Mention(start, end, entity), written, where, problems):
+        if checked := checked_mention(
+            texts[context], AnnotatedSpan(start, end, entity), written, where, problems
+        ):
             mentions[context].append(checked)
     for context in sorted(texts):
         name = context.partition("#char=")[0]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from spacy_el.errors import UserError
-from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedText, Mention
+from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedSpan, AnnotatedText
 from spacy_el.readers.json_records import text_field, tidy_id
 from spacy_el.readers.problems import Problems
 
@@ -22,7 +22,7 @@ _TWO_LETTERS = re.compile(r"(?:(?=[^\W\d_])[\x00-\u058f]){2}")
 class Stated(NamedTuple):
     """A mention as its source gives it. `written` is its text, if the source repeats that."""
 
-    mention: Mention
+    mention: AnnotatedSpan
     written: str | None
     where: str
 
@@ -30,7 +30,7 @@ class Stated(NamedTuple):
 def stated_in(item: dict[str, Any], entity: str, where: str) -> Stated:
     """From an object with "start" and "end", and perhaps "label" and "text"."""
     label = text_field(item, "label", where) or DEFAULT_LABEL
-    mention = Mention(
+    mention = AnnotatedSpan(
         _offset_in(item, "start", where), _offset_in(item, "end", where), tidy_id(entity), label
     )
     return Stated(mention, text_field(item, "text", where), where)
@@ -54,8 +54,8 @@ def _offset_in(item: Mapping[str, object], field: str, where: str) -> int:
 
 
 def checked_mention(
-    text: str, mention: Mention, written: str | None, where: str, problems: Problems
-) -> Mention | None:
+    text: str, mention: AnnotatedSpan, written: str | None, where: str, problems: Problems
+) -> AnnotatedSpan | None:
     """`written` is the mention's text, where the source repeats it. None where it cannot be placed."""
     start, end = mention.start, mention.end
     found = text[start:end] if 0 <= start < end <= len(text) else ""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NIL
-from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedText, Mention
+from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedSpan, AnnotatedText
 from spacy_el.readers.offsets import SEVERAL, Stated, checked_text
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.text_files import is_comment, numbered_lines, place
@@ -83,7 +83,9 @@ def _mention(text: str, row: list[str], where: str, problems: Problems) -> State
     ids = entity_ids(cell)
     if len(ids) > 1:
         problems.add(SEVERAL, where, cell)
-    mention = Mention(int(start), int(end), ids[0] if ids else NIL if cell else "", label or DEFAULT_LABEL)
+    mention = AnnotatedSpan(
+        int(start), int(end), ids[0] if ids else NIL if cell else "", label or DEFAULT_LABEL
+    )
     # NCBI Disease repeats a mention with spaces for its double quotes.
     if text[mention.start : mention.end].replace('"', " ").split() == written.split():
         written = text[mention.start : mention.end]

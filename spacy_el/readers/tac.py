@@ -10,7 +10,7 @@ from pathlib import Path
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NIL, Entity, EntityFlag
 from spacy_el.kb.titles import key_of_title, resolve_references
-from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedText, Mention
+from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedSpan, AnnotatedText
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.tac_documents import context_around, find_name, plain_text
 from spacy_el.readers.text_files import numbered_lines, place, read_text, refuse_pipe, stem_of, tab_rows
@@ -193,7 +193,7 @@ def _annotate(
         text, span = f"{query.name}\n{text}", (0, len(query.name))
     before, after = context_around(text, *span)
     name = text[span[0] : span[1]]
-    mention = Mention(len(before), len(before) + len(name), entity, label)
+    mention = AnnotatedSpan(len(before), len(before) + len(name), entity, label)
     # The paper's model reads each line apart, and these lines are only wrapped.
     context = (before + name + after).replace("\n", " ")
     return AnnotatedText(query.id, context, (mention,), exhaustive=False)

@@ -6,7 +6,7 @@ from pathlib import Path
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NIL
 from spacy_el.kb.titles import key_of_title
-from spacy_el.readers.annotated import AnnotatedText, Mention
+from spacy_el.readers.annotated import AnnotatedSpan, AnnotatedText
 from spacy_el.readers.offsets import checked_mention
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.text_files import place, read_text
@@ -46,11 +46,11 @@ def read_wned(path: Path, problems: Problems) -> Iterator[AnnotatedText]:
         yield AnnotatedText(name, text, tuple(filter(None, mentions)), exhaustive=False)
 
 
-def _mention(annotation: Element, text: str, path: Path, problems: Problems) -> Mention | None:
+def _mention(annotation: Element, text: str, path: Path, problems: Problems) -> AnnotatedSpan | None:
     where = place(path, annotation.line)
     try:
         start, length = (int(annotation.text_of(tag) or "") for tag in ("offset", "length"))
     except ValueError:
         raise UserError(f"{where}: <offset> and <length> must be whole numbers. Correct them.") from None
-    mention = Mention(start, start + length, key_of_title(annotation.text_of("wikiName") or "") or NIL)
+    mention = AnnotatedSpan(start, start + length, key_of_title(annotation.text_of("wikiName") or "") or NIL)
     return checked_mention(text, mention, annotation.text_of("mention"), where, problems)

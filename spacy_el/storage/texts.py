@@ -7,8 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from spacy_el.storage.ragged import Ragged
-from spacy_el.storage.splicing import spliced, take_many
+from spacy_el.storage.ragged import Ragged, spliced, take_many
 
 _BLOCK = 50_000
 

@@ -13,7 +13,7 @@ from spacy_el.convert.gold_docs import make_doc
 from spacy_el.convert.gold_files import read_gold
 from spacy_el.convert.tokenizing import MAX_RUN
 from spacy_el.kb.records import EntityFlag
-from spacy_el.readers.annotated import AnnotatedText, Mention
+from spacy_el.readers.annotated import AnnotatedSpan, AnnotatedText
 from spacy_el.readers.problems import Problems
 from tests import world
 from tests.cli.in_process import spacy_el
@@ -227,7 +227,7 @@ def test_labels_that_would_do_harm_are_told_apart(trained_nlp, marked, differenc
 
 def test_offsets_are_blamed_only_where_a_label_cuts_a_word(trained_nlp):
     catalog = trained_nlp.get_pipe(NAME).model.shims[0].linker.catalog
-    text = AnnotatedText("1", "The fjord harbour of Oslo in norway.", (Mention(22, 25, "Oslo"),))
+    text = AnnotatedText("1", "The fjord harbour of Oslo in norway.", (AnnotatedSpan(22, 25, "Oslo"),))
     (finding,) = check_labels(trained_nlp, catalog, [make_doc(text, trained_nlp)] * 3)
     assert finding.is_harmful and "Check the offsets" in str(finding)
     assert "offsets" not in "".join(Difference.OTHER_SPAN.value)

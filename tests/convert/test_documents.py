@@ -10,13 +10,13 @@ from spacy_el.convert.docbins import read_docs, write_docs
 from spacy_el.convert.folds import cross_validation_splits
 from spacy_el.convert.gold_docs import given_candidates, gold_mentions, make_doc, set_candidates
 from spacy_el.errors import UserError
-from spacy_el.readers.annotated import ARTICLE_KEY, LINKS_KEY, AnnotatedText, Mention
+from spacy_el.readers.annotated import ARTICLE_KEY, LINKS_KEY, AnnotatedSpan, AnnotatedText
 
 _NLP = spacy.blank("en")
 
 
 def test_a_docbin_keeps_every_convention(tmp_path: Path) -> None:
-    mentions = (Mention(0, 4, "Oslo", "LOC"), Mention(9, 12, "NIL"), Mention(13, 15))
+    mentions = (AnnotatedSpan(0, 4, "Oslo", "LOC"), AnnotatedSpan(9, 12, "NIL"), AnnotatedSpan(13, 15))
     doc = make_doc(AnnotatedText("d", "Oslo won\nZed Bo", mentions, False, sentence_starts=(0, 9)), _NLP)
     set_candidates(doc, {(0, 4): [("Oslo", 3), ("Askim", 1)]})
     write_docs(tmp_path / "a" / "b.spacy", [doc])
@@ -29,13 +29,13 @@ def test_a_docbin_keeps_every_convention(tmp_path: Path) -> None:
 
 
 def test_a_token_is_split_where_a_mention_ends() -> None:
-    doc = make_doc(AnnotatedText("d", "Two trams", (Mention(4, 8, "Tram"),)), _NLP)
+    doc = make_doc(AnnotatedText("d", "Two trams", (AnnotatedSpan(4, 8, "Tram"),)), _NLP)
     assert [(token.text, token.ent_iob_) for token in doc] == [("Two", "O"), ("tram", "B"), ("s", "O")]
     assert given_candidates(doc) is None
 
 
 def test_the_longest_of_overlapping_mentions_is_the_entity() -> None:
-    city, paper = Mention(0, 8, "New_York"), Mention(0, 14, "The_Times")
+    city, paper = AnnotatedSpan(0, 8, "New_York"), AnnotatedSpan(0, 14, "The_Times")
     doc = make_doc(AnnotatedText("d", "New York Times", (city, paper, paper)), _NLP)
     assert gold_mentions(doc) == [paper]
     assert [span.kb_id_ for span in doc.spans[LINKS_KEY]] == ["New_York"]
@@ -47,8 +47,8 @@ def test_any_text_and_span_survive(text: str, data: st.DataObject) -> None:
     text += "a"
     edges = st.sampled_from([index for index, character in enumerate(text) if not character.isspace()])
     first, last = sorted((data.draw(edges), data.draw(edges)))
-    doc = make_doc(AnnotatedText("d", text, (Mention(first, last + 1, "A"),)), _NLP)
-    assert (doc.text, gold_mentions(doc)) == (text, [Mention(first, last + 1, "A")])
+    doc = make_doc(AnnotatedText("d", text, (AnnotatedSpan(first, last + 1, "A"),)), _NLP)
+    assert (doc.text, gold_mentions(doc)) == (text, [AnnotatedSpan(first, last + 1, "A")])
 
 
 def test_other_files_are_not_taken_for_docbins(tmp_path: Path) -> None:
@@ -60,7 +60,7 @@ def test_other_files_are_not_taken_for_docbins(tmp_path: Path) -> None:
 
 
 def test_folds_hold_out_each_query_once_and_keep_a_name_together() -> None:
-    texts = [AnnotatedText(str(i), name, (Mention(0, 1),)) for i, name in enumerate("AbaCDd")]
+    texts = [AnnotatedText(str(i), name, (AnnotatedSpan(0, 1),)) for i, name in enumerate("AbaCDd")]
     splits = {
         name: "".join(t.text for t in split) for name, split in cross_validation_splits(texts, 2).items()
     }

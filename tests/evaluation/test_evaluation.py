@@ -9,15 +9,17 @@ from spacy_el.evaluation.metrics import calibration_error, compute_metrics, form
 from spacy_el.evaluation.outcomes import Evaluated, Outcome
 from spacy_el.evaluation.report import Cause, find_mistakes, render_report
 from spacy_el.pipeline.extensions import register_extensions
-from spacy_el.readers.annotated import AnnotatedText, Mention
+from spacy_el.readers.annotated import AnnotatedSpan, AnnotatedText
 
 register_extensions()
 _NLP = spacy.blank("xx")
 _MARKUP = "<script>&amp;"
 
 
-def evaluated(text: str, outcomes: list[Outcome], detected: list[Mention], name: str = "d") -> Evaluated:
-    gold = [Mention(one.start, one.end, one.gold) for one in outcomes]
+def evaluated(
+    text: str, outcomes: list[Outcome], detected: list[AnnotatedSpan], name: str = "d"
+) -> Evaluated:
+    gold = [AnnotatedSpan(one.start, one.end, one.gold) for one in outcomes]
     docs = (make_doc(AnnotatedText(name, text, tuple(mentions)), _NLP) for mentions in (detected, gold))
     return Evaluated(Example(*docs), outcomes)
 
@@ -32,8 +34,13 @@ def documents() -> list[Evaluated]:
         Outcome(6, 7, "NIL", "X", 0.55, (("X", 0.55),), "X", answerable=False),
         Outcome(8, 9, "", "X", 0.5, (("X", 0.5),), "X"),
     ]
-    detected = [Mention(0, 3, "A"), Mention(4, 5, "NIL"), Mention(6, 7, "X"), Mention(8, 9, "X")]
-    return [evaluated("a", [right], [Mention(0, 1, "A")]), evaluated("a b c d e", others, detected)]
+    detected = [
+        AnnotatedSpan(0, 3, "A"),
+        AnnotatedSpan(4, 5, "NIL"),
+        AnnotatedSpan(6, 7, "X"),
+        AnnotatedSpan(8, 9, "X"),
+    ]
+    return [evaluated("a", [right], [AnnotatedSpan(0, 1, "A")]), evaluated("a b c d e", others, detected)]
 
 
 def test_figures_worked_out_on_paper(documents: list[Evaluated]) -> None:
@@ -93,7 +100,12 @@ def test_mistakes_are_grouped_by_cause(documents: list[Evaluated]) -> None:
 def test_a_link_that_is_wrong_only_end_to_end_is_reported() -> None:
     outcomes = [Outcome(start, start + 1, "A", "A", 0.9, (("A", 0.9),), frequency=1) for start in (0, 2, 4)]
     outcomes.append(Outcome(6, 7, "B", "A", 0.9, (("A", 0.9),), frequency=1))
-    detected = [Mention(0, 1, "X"), Mention(2, 3, "NIL"), Mention(4, 5, "A"), Mention(6, 7, "A")]
+    detected = [
+        AnnotatedSpan(0, 1, "X"),
+        AnnotatedSpan(2, 3, "NIL"),
+        AnnotatedSpan(4, 5, "A"),
+        AnnotatedSpan(6, 7, "A"),
+    ]
     mistakes = find_mistakes(evaluated("a b c d", outcomes, detected))
     assert [(one.start, one.cause) for one in mistakes] == [
         (0, Cause.WRONG_LINK),
@@ -105,7 +117,7 @@ def test_a_link_that_is_wrong_only_end_to_end_is_reported() -> None:
 def test_the_report_keeps_text_as_text() -> None:
     width = len(_MARKUP)
     outcome = Outcome(width, 2 * width, _MARKUP, f"x{_MARKUP}", 1.0, ((f"x{_MARKUP}", 1.0),))
-    document = evaluated(_MARKUP * 3, [outcome], [Mention(0, 2 * width, _MARKUP)], name=_MARKUP)
+    document = evaluated(_MARKUP * 3, [outcome], [AnnotatedSpan(0, 2 * width, _MARKUP)], name=_MARKUP)
     texts: list[str] = []
     parser = HTMLParser()
     parser.handle_data = texts.append  # type: ignore[method-assign, assignment]

@@ -9,7 +9,7 @@ from spacy_el.convert.gold_docs import make_doc
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.records import Entity
 from spacy_el.pipeline.scorer import make_scorer
-from spacy_el.readers.annotated import AnnotatedText, Mention
+from spacy_el.readers.annotated import AnnotatedSpan, AnnotatedText
 from tests.readers.saved_files import saved
 
 _NLP = spacy.blank("xx")
@@ -21,7 +21,8 @@ Links = Sequence[tuple[tuple[int, int], str]]
 def example(gold: Links, predicted: Links, *, exhaustive: bool = True) -> Example:
     guess, reference = (
         make_doc(
-            AnnotatedText("d", _TEXT, tuple(Mention(*span, key) for span, key in links), exhaustive), _NLP
+            AnnotatedText("d", _TEXT, tuple(AnnotatedSpan(*span, key) for span, key in links), exhaustive),
+            _NLP,
         )
         for links in (predicted, gold)
     )

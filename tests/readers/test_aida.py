@@ -4,7 +4,7 @@ import pytest
 
 from spacy_el.errors import UserError
 from spacy_el.readers.aida import read_aida
-from spacy_el.readers.annotated import AnnotatedText, Mention
+from spacy_el.readers.annotated import AnnotatedSpan, AnnotatedText
 from tests.readers.saved_files import DATA, every_form, needs_data, saved
 from tests.readers.small_sets import AIDA_ANNOTATIONS, AIDA_DATASET, write_conll_route
 
@@ -27,9 +27,9 @@ def test_both_routes_give_the_same_documents(tmp_path, monkeypatch, form):
     first = typed["train"][0]
     assert (first.text, first.sentence_starts) == ('Paris Hilton said "\nZed Café', (0, 20))
     assert first.mentions == (
-        Mention(0, 12, "Paris_Hilton", "PER"),
-        Mention(20, 23, "NIL", "ORG"),
-        Mention(24, 28, "Café_(Oslo)", "ORG"),
+        AnnotatedSpan(0, 12, "Paris_Hilton", "PER"),
+        AnnotatedSpan(20, 23, "NIL", "ORG"),
+        AnnotatedSpan(24, 28, "Café_(Oslo)", "ORG"),
     )
 
 

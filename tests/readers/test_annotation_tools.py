@@ -9,7 +9,7 @@ import spacy
 from label_studio_sdk.label_interface import LabelInterface
 
 from spacy_el.errors import UserError
-from spacy_el.readers.annotated import Mention
+from spacy_el.readers.annotated import AnnotatedSpan
 from spacy_el.readers.annotated_jsonl import read_jsonl
 from spacy_el.readers.problems import Problems
 from tests import world
@@ -18,7 +18,7 @@ from tests.readers.saved_files import saved
 
 MANUAL = (Path(__file__).parents[2] / "docs/reference/formats.md").read_text(encoding="utf-8")
 TEXT = "🚀 Oslo won."
-OSLO = Mention(2, 6, "Oslo", "LOC")
+OSLO = AnnotatedSpan(2, 6, "Oslo", "LOC")
 
 
 def read(tmp_path, records):

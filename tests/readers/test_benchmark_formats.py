@@ -5,7 +5,7 @@ import pytest
 
 from spacy_el.errors import UserError
 from spacy_el.readers.aida import read_dataset
-from spacy_el.readers.annotated import AnnotatedText, Mention
+from spacy_el.readers.annotated import AnnotatedSpan, AnnotatedText
 from spacy_el.readers.annotated_jsonl import read_jsonl
 from spacy_el.readers.nif import read_nif
 from spacy_el.readers.offsets import LEFT_OUT, REPAIRED, SEVERAL
@@ -38,7 +38,7 @@ _NIF = """@prefix nif: <http://persistence.uni-leipzig.org/nlp2rdf/ontologies/ni
 def test_wned(tmp_path: Path, form: str) -> None:
     saved(tmp_path / "RawText" / "one", "Café\nmet A&B today.", "crlf")
     (text,) = read_wned(saved(tmp_path / "set.xml", _WNED, form), problems := Problems())
-    mentions = (Mention(0, 4, "Café_Oslo"), Mention(9, 12, "NIL"))
+    mentions = (AnnotatedSpan(0, 4, "Café_Oslo"), AnnotatedSpan(9, 12, "NIL"))
     assert text == AnnotatedText("one", "Café\nmet A&B today.", mentions, exhaustive=False)
     assert f"set.xml, line {6 if form == 'blank-lines' else 5}:" in problems.by_outcome[REPAIRED][0]
 
@@ -67,7 +67,7 @@ def test_bad_xml_is_refused(tmp_path: Path, xml: str, message: str) -> None:
 @every_form
 def test_nif(tmp_path: Path, form: str) -> None:
     (text,) = read_nif(saved(tmp_path / "set.ttl", _NIF, form), problems := Problems())
-    mentions = (Mention(0, 4, "Café"), Mention(9, 12, "NIL"))
+    mentions = (AnnotatedSpan(0, 4, "Café"), AnnotatedSpan(9, 12, "NIL"))
     assert text == AnnotatedText("urn:d", "Café met Zed", mentions, exhaustive=False)
     assert f"set.ttl, line {9 if form == 'blank-lines' else 8}:" in problems.by_outcome[LEFT_OUT][0]
 
@@ -87,7 +87,7 @@ def test_nif_annotations_may_be_indirect(tmp_path: Path, annotation: str) -> Non
     turtle = _NIF[: _NIF.index("  its:taIdentRef")] + annotation + " .\n"
     prefixes = "PREFIX db: <http://dbpedia.org/resource/>\nPREFIX owl: <http://www.w3.org/2002/07/owl#>\n"
     (text,) = read_nif(saved(tmp_path / "set.ttl", prefixes + turtle), problems := Problems())
-    assert (text.mentions, problems) == ((Mention(0, 4, "Oslo"),), Problems())
+    assert (text.mentions, problems) == ((AnnotatedSpan(0, 4, "Oslo"),), Problems())
 
 
 def test_pubtator(tmp_path: Path) -> None:
@@ -99,7 +99,7 @@ def test_pubtator(tmp_path: Path) -> None:
     first, second = read_pubtator(path, problems := Problems())
     assert first.text == 'A "flu" | cold\nGout.'
     assert [one[:3] for one in first.mentions] == [(0, 7, "D1"), (10, 14, "NIL"), (15, 19, "OMIM:3")]
-    assert second == AnnotatedText("8", "Flu", (Mention(0, 3, "", "Disease"),))
+    assert second == AnnotatedText("8", "Flu", (AnnotatedSpan(0, 3, "", "Disease"),))
     assert list(problems.by_outcome) == [SEVERAL, REPEATED]
     with pytest.raises(UserError, match="line 2 is not ID"):
         list(read_pubtator(saved(path, "8|t|Flu\n9\t0\t3\tFlu\tDisease\n"), Problems()))

@@ -4,7 +4,7 @@ import spacy
 from spacy_el.convert.gold_docs import gold_mentions
 from spacy_el.convert.gold_files import read_gold
 from spacy_el.errors import UserError
-from spacy_el.readers.annotated import AnnotatedText, Mention
+from spacy_el.readers.annotated import AnnotatedSpan, AnnotatedText
 from spacy_el.readers.brat import read_brat
 from spacy_el.readers.problems import Problems
 from tests.cli.in_process import spacy_el
@@ -42,7 +42,7 @@ def folder(tmp_path, ann=ANN, text=TEXT, form="clean"):
 @pytest.mark.parametrize("name", ["", "a.ann", "a.txt"])
 def test_spans_take_their_normalisations(tmp_path, form, name):
     texts = read_brat(folder(tmp_path, form=form) / name, problems := Problems())
-    assert list(texts) == [AnnotatedText("a", TEXT, tuple(Mention(*mention) for mention in MENTIONS))]
+    assert list(texts) == [AnnotatedText("a", TEXT, tuple(AnnotatedSpan(*mention) for mention in MENTIONS))]
     assert not problems.by_outcome
 
 

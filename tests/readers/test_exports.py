@@ -9,7 +9,7 @@ import pytest
 
 from spacy_el.errors import UserError
 from spacy_el.kb.records import Entity
-from spacy_el.readers.annotated import AnnotatedText, Mention
+from spacy_el.readers.annotated import AnnotatedSpan, AnnotatedText
 from spacy_el.readers.annotated_jsonl import read_jsonl
 from spacy_el.readers.entity_lists import OWN_ENTITY, read_entities, read_keys
 from spacy_el.readers.plain_texts import PlainText, read_column, read_plain_texts
@@ -167,7 +167,7 @@ def test_json_fields_may_have_capitals(tmp_path: Path) -> None:
     line = (
         '{"ID": "a", "Text": "Oslo", "Exhaustive": false, "mentions": [{"Start": 0, "end": 4, "Label": "X"}]}'
     )
-    texts = [AnnotatedText("a", "Oslo", (Mention(0, 4, "", "X"),), exhaustive=False)]
+    texts = [AnnotatedText("a", "Oslo", (AnnotatedSpan(0, 4, "", "X"),), exhaustive=False)]
     assert list(read_jsonl(saved(tmp_path / "a", line), Problems())) == texts
 
 

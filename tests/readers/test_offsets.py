@@ -1,6 +1,6 @@
 import pytest
 
-from spacy_el.readers.annotated import Mention
+from spacy_el.readers.annotated import AnnotatedSpan
 from spacy_el.readers.offsets import INSIDE_A_WORD, LEFT_OUT, REPAIRED, checked_mention
 from spacy_el.readers.problems import Problems
 
@@ -34,7 +34,7 @@ def test_offsets_are_repaired_only_where_certain(
     outcome: str | None,
 ) -> None:
     problems = Problems()
-    mention = checked_mention(text, Mention(*span), written, "file, line 7", problems)
+    mention = checked_mention(text, AnnotatedSpan(*span), written, "file, line 7", problems)
     assert (mention and mention[:2]) == expected
     assert list(problems.by_outcome) == ([outcome] if outcome else [])
     assert all(messages[0].startswith("file, line 7: ") for messages in problems.by_outcome.values())

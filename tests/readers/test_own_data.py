@@ -7,7 +7,7 @@ import pytest
 from spacy_el.errors import UserError
 from spacy_el.kb.records import Entity
 from spacy_el.readers import json_records
-from spacy_el.readers.annotated import AnnotatedText, Mention
+from spacy_el.readers.annotated import AnnotatedSpan, AnnotatedText
 from spacy_el.readers.annotated_jsonl import read_jsonl
 from spacy_el.readers.entity_lists import OWN_ENTITY, read_entities, read_keys
 from spacy_el.readers.plain_texts import PlainText, read_plain_texts
@@ -20,10 +20,15 @@ _RECORDS = [
     '{"start": 16, "end": 19, "entity": null}, {"start": 23, "end": 25}]}',
     '{"text": "Good movie", "index": [[5, 10]], "wikipedia_titles": ["Feature film"]}',
 ]
-_MENTIONS = (Mention(0, 4, "my café", "ORG"), Mention(8, 12, "1984"), Mention(16, 19, "NIL"), Mention(23, 25))
+_MENTIONS = (
+    AnnotatedSpan(0, 4, "my café", "ORG"),
+    AnnotatedSpan(8, 12, "1984"),
+    AnnotatedSpan(16, 19, "NIL"),
+    AnnotatedSpan(23, 25),
+)
 _TEXTS = [
     AnnotatedText("7", "Café in 1984 by Zed or Bo", _MENTIONS),
-    AnnotatedText("2", "Good movie", (Mention(5, 10, "Feature_film"),), exhaustive=False),
+    AnnotatedText("2", "Good movie", (AnnotatedSpan(5, 10, "Feature_film"),), exhaustive=False),
 ]
 _CSV = 'id,name,aliases,description,examples\n1984,None,NaN|Café,"Says ""hi"", twice","A b.\nC d."\nNaN,,,,\n'
 _ENTITIES = [
@@ -61,7 +66,7 @@ def test_indented_json_is_streamed(tmp_path: Path, monkeypatch: pytest.MonkeyPat
 
 def test_half_an_emoji_keeps_the_offsets(tmp_path: Path) -> None:
     path = saved(tmp_path / "a", '{"text": "\\ud83d Oslo", "mentions": [{"start": 2, "end": 6}]}')
-    assert list(read_jsonl(path, Problems())) == [AnnotatedText("1", "\ufffd Oslo", (Mention(2, 6),))]
+    assert list(read_jsonl(path, Problems())) == [AnnotatedText("1", "\ufffd Oslo", (AnnotatedSpan(2, 6),))]
 
 
 @pytest.mark.parametrize(

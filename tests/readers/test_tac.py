@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spacy_el.errors import UserError
-from spacy_el.readers.annotated import AnnotatedText, Mention
+from spacy_el.readers.annotated import AnnotatedSpan, AnnotatedText
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.tac import read_tac
 from spacy_el.readers.tac_documents import context_around, find_name, plain_text
@@ -20,7 +20,7 @@ def test_the_parts_are_found_in_the_ldc_layout(tmp_path: Path) -> None:
         "train": ["Paris", "Paris,_Texas", "Mercury_(planet)", "AT&T", "NIL"],
         "test": ["Mercury_(planet)", "Paris", "NIL"],
     }
-    mention = Mention(10, 14, "AT&T", "ORG")
+    mention = AnnotatedSpan(10, 14, "AT&T", "ORG")
     expected = AnnotatedText("EL4", "People at AT&T won & <BROKEN played.", (mention,), exhaustive=False)
     assert data.splits["train"][3] == expected
     planet = data.entities["E0000003"]
@@ -49,7 +49,9 @@ def test_an_offset_chooses_among_occurrences(tmp_path: Path) -> None:
     saved(tmp_path / "links.tab", "q\tE1\tGPE\n")
     query = f'<query id="q"><name>Rome</name><docid>d</docid><beg>{sgml.rindex("Rome")}</beg></query>'
     saved(tmp_path / "queries.xml", f"<kbpentlink>{query}</kbpentlink>")
-    assert read_tac([tmp_path], Problems()).splits["queries"][0].mentions == (Mention(10, 14, "E1", "GPE"),)
+    assert read_tac([tmp_path], Problems()).splits["queries"][0].mentions == (
+        AnnotatedSpan(10, 14, "E1", "GPE"),
+    )
 
 
 def test_missing_parts_are_named(tmp_path: Path) -> None:

@@ -8,7 +8,7 @@ import pytest
 import requests
 import uvicorn
 
-from spacy_el.server.app import create_app
+from spacy_el.server.application import create_app
 from spacy_el.server.model_queue import ModelQueue
 from tests.server.slow_client import begin_post
 

@@ -13,7 +13,7 @@ from spacy_el.linking.linker import Linker
 from spacy_el.linking.lists import with_answers
 from spacy_el.linking.normalizing import normalize_mentions, write_out_surnames
 from spacy_el.linking.pairs import Context
-from spacy_el.readers.annotated import Mention
+from spacy_el.readers.annotated import AnnotatedSpan
 from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.store import digest
 from spacy_el.text.coreference import LongerNames
@@ -36,7 +36,7 @@ class GoldDocument:
     """
 
     document: Document
-    mentions: Sequence[Mention]
+    mentions: Sequence[AnnotatedSpan]
     is_name: np.ndarray
     is_annotated: np.ndarray
 

@@ -8,7 +8,7 @@ import numpy as np
 from spacy.strings import get_string_id
 
 from spacy_el.convert import docbin_layout as layout
-from spacy_el.wikipedia.conversion.labels import Labelled
+from spacy_el.wikipedia.conversion.labelling import Labelled
 
 
 class DocBinWriter:

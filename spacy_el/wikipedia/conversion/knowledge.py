@@ -13,8 +13,8 @@ from spacy_el.kb.build import build_kb
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import title_of, without_qualifier
 from spacy_el.kb.records import Alias, AliasSource, Entity, EntityFlag
+from spacy_el.wikipedia.conversion.choices import ConversionSettings
 from spacy_el.wikipedia.conversion.page_directory import PageDirectory, PageProperties
-from spacy_el.wikipedia.conversion.settings import ConversionSettings
 from spacy_el.wikipedia.conversion.targets import LinkTargets
 from spacy_el.wikipedia.dump.wanted_titles import ListEntry
 

@@ -11,7 +11,7 @@ import numpy as np
 from spacy_el.wikipedia.conversion.extraction import PageBatch
 from spacy_el.wikipedia.dump import sql
 from spacy_el.wikipedia.dump.articles import SECTION, Kind
-from spacy_el.wikipedia.markup.languages import DISAMBIGUATION_QUALIFIER
+from spacy_el.wikipedia.markup.conventions import DISAMBIGUATION_QUALIFIER
 from spacy_el.wikipedia.markup.wiki import Wiki
 
 # Broken redirects are soon deleted, so in a whole dump nearly all reach a page.

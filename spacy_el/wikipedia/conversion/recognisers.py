@@ -8,13 +8,13 @@ import spacy
 
 from spacy_el.convert.tokenizing import make_docs
 from spacy_el.errors import UserError
-from spacy_el.readers.annotated import Mention
-from spacy_el.wikipedia.conversion.settings import HUGGING_FACE_PREFIX
+from spacy_el.readers.annotated import AnnotatedSpan
+from spacy_el.wikipedia.conversion.choices import HUGGING_FACE_PREFIX
 from spacy_el.wikipedia.conversion.words import name_within
-from spacy_el.wikipedia.markup.languages import word_set
+from spacy_el.wikipedia.markup.conventions import word_set
 
 # The names in each text, in order.
-Recogniser = Callable[[Sequence[str]], Iterable[list[Mention]]]
+Recogniser = Callable[[Sequence[str]], Iterable[list[AnnotatedSpan]]]
 
 _NOT_NAMES = word_set("CARDINAL DATE DURATION MONEY NUMBER ORDINAL PERCENT QUANTITY TIME")
 _RUN_LENGTH = 2
@@ -63,18 +63,18 @@ def _spacy_recogniser(name: str) -> Recogniser:
         ):
             nlp.disable_pipe(pipe)
 
-    def recognise(texts: Sequence[str]) -> list[list[Mention]]:
+    def recognise(texts: Sequence[str]) -> list[list[AnnotatedSpan]]:
         # The zone frees the strings of each shard, or the vocabulary would grow with the dump.
         with nlp.memory_zone():
             return [
-                [Mention(ent.start_char, ent.end_char, label=ent.label_) for ent in doc.ents]
+                [AnnotatedSpan(ent.start_char, ent.end_char, label=ent.label_) for ent in doc.ents]
                 for doc in nlp.pipe(make_docs(nlp, texts), batch_size=32)
             ]
 
     return recognise
 
 
-def _names(text: str, found: Iterable[Mention]) -> list[Mention]:
+def _names(text: str, found: Iterable[AnnotatedSpan]) -> list[AnnotatedSpan]:
     names = []
     for mention in found:
         if mention.label.upper() in _NOT_NAMES:

@@ -7,11 +7,11 @@ from typing import Any
 
 from spacy_el.convert.shard_pieces import GUESSED_KEY
 from spacy_el.kb.records import NIL
-from spacy_el.readers.annotated import ARTICLE_KEY, COUNTED_KEY, RECOGNISED_KEY, Mention
+from spacy_el.readers.annotated import ARTICLE_KEY, COUNTED_KEY, RECOGNISED_KEY, AnnotatedSpan
+from spacy_el.wikipedia.conversion.choices import ConversionSettings
 from spacy_el.wikipedia.conversion.docbin_writer import DocBinWriter
-from spacy_el.wikipedia.conversion.labels import Labelled, Labeller, add_recognised, guessed_starts
+from spacy_el.wikipedia.conversion.labelling import Labelled, Labeller, add_recognised, guessed_starts
 from spacy_el.wikipedia.conversion.recognisers import choose_chunks, load_recogniser
-from spacy_el.wikipedia.conversion.settings import ConversionSettings
 from spacy_el.wikipedia.conversion.targets import LinkTargets
 from spacy_el.wikipedia.conversion.tokens import ArticleTokeniser
 from spacy_el.wikipedia.dump.articles import Article
@@ -73,9 +73,9 @@ def _counted(article: Article, labeller: Labeller) -> list[list[str | int]]:
 
 def _recognise(
     articles: Sequence[Article], labelled: Sequence[Labelled], settings: ConversionSettings
-) -> dict[int, dict[int, Sequence[Mention]]]:
+) -> dict[int, dict[int, Sequence[AnnotatedSpan]]]:
     """The recogniser's names, by article and chunk."""
-    found: dict[int, dict[int, Sequence[Mention]]] = defaultdict(dict)
+    found: dict[int, dict[int, Sequence[AnnotatedSpan]]] = defaultdict(dict)
     if settings.ner is None:
         return found
     texts = [

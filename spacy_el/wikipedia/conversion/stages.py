@@ -11,15 +11,15 @@ from spacy_el.convert.corpus_folder import KB_FOLDER, SHARDS_FOLDER, CorpusFolde
 from spacy_el.errors import UserError
 from spacy_el.kb.alias_runs import merge_runs
 from spacy_el.storage.store import save_array
+from spacy_el.wikipedia.conversion.choices import ConversionSettings
 from spacy_el.wikipedia.conversion.extraction import Extracted, Extraction, PageBatch, write_counts
 from spacy_el.wikipedia.conversion.knowledge import Knowledge
 from spacy_el.wikipedia.conversion.linked_texts import TextExtraction, settle_ids
 from spacy_el.wikipedia.conversion.page_directory import PageDirectory, PageProperties
-from spacy_el.wikipedia.conversion.settings import ConversionSettings
 from spacy_el.wikipedia.conversion.shard_tasks import TARGETS_FOLDER, ShardTask, prepare_process
 from spacy_el.wikipedia.conversion.sources import Sources
-from spacy_el.wikipedia.conversion.workers import Workers
 from spacy_el.wikipedia.dump.streams import split_file
+from spacy_el.workers import Workers
 
 
 def convert_wikipedia(

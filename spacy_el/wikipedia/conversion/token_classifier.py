@@ -8,7 +8,7 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from spacy_el.errors import UserError
 from spacy_el.model.kernels import attention_for_any_shape
-from spacy_el.readers.annotated import Mention
+from spacy_el.readers.annotated import AnnotatedSpan
 from spacy_el.training.cluster import choose_device
 from spacy_el.training.step import mixed_precision
 
@@ -38,7 +38,7 @@ class TokenClassifier:
         self._window = min(_MAX_WINDOW, self._tokenizer.model_max_length, positions)
         self._model = _quantised(model.eval()) if gpu_id < 0 else model.eval().to(self._device)
 
-    def __call__(self, texts: Sequence[str]) -> list[list[Mention]]:
+    def __call__(self, texts: Sequence[str]) -> list[list[AnnotatedSpan]]:
         if not texts:
             return []
         encoded = self._tokenizer(
@@ -90,15 +90,15 @@ def _batches(lengths: Sequence[int], max_pieces: int) -> Iterator[list[int]]:
     yield batch
 
 
-def _mentions(words: Sequence[tuple[int, int, str]]) -> list[Mention]:
+def _mentions(words: Sequence[tuple[int, int, str]]) -> list[AnnotatedSpan]:
     """Reads IO, IOB1, IOB2, BIOES and BILOU tags alike."""
-    mentions: list[Mention] = []
+    mentions: list[AnnotatedSpan] = []
     open_label = None
     for start, end, tag in words:
         position, label = (tag[0], tag[2:]) if tag[1:2] in ("-", "_") else ("I", tag)
         if label == open_label and position in "IEL":
             mentions[-1] = mentions[-1]._replace(end=end)
         elif tag != "O":
-            mentions.append(Mention(start, end, label=label))
+            mentions.append(AnnotatedSpan(start, end, label=label))
         open_label = label if tag != "O" and position in "BI" else None
     return mentions

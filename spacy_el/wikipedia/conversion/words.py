@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from spacy_el.wikipedia.markup.languages import word_set
+from spacy_el.wikipedia.markup.conventions import word_set
 from spacy_el.wikipedia.markup.templates.english import MONTHS
 
 # Bits of a token's flags. NAME_LIKE words have a capital, or are in a script without case.

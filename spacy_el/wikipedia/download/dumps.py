@@ -10,7 +10,7 @@ from spacy_el.storage.folders import naming_full_disk, sole_writer
 from spacy_el.storage.store import read_meta, write_meta
 from spacy_el.wikipedia.download.mirror import Dump, Mirror
 from spacy_el.wikipedia.download.transfer import RemoteFile, unfinished_path
-from spacy_el.wikipedia.dump.files import is_dump_file
+from spacy_el.wikipedia.dump.dump_files import is_dump_file
 
 RECORD_FILE = "download.json"
 _KIND, _VERSION = "download", 2

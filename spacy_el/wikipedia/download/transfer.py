@@ -20,7 +20,7 @@ from urllib3.util import Retry
 
 from spacy_el import __version__
 from spacy_el.errors import UserError
-from spacy_el.wikipedia.dump.files import UNFINISHED_SUFFIX
+from spacy_el.wikipedia.dump.dump_files import UNFINISHED_SUFFIX
 
 # In a row, with no new bytes between them.
 MAX_ATTEMPTS = 6

@@ -7,7 +7,7 @@ from enum import StrEnum
 from spacy_el.kb.names import title_of, without_qualifier
 from spacy_el.wikipedia.dump.xml_pages import Page
 from spacy_el.wikipedia.markup.blocks import TooDeep
-from spacy_el.wikipedia.markup.languages import DISAMBIGUATION_QUALIFIER, DISAMBIGUATION_TEMPLATES
+from spacy_el.wikipedia.markup.conventions import DISAMBIGUATION_QUALIFIER, DISAMBIGUATION_TEMPLATES
 from spacy_el.wikipedia.markup.wiki import Target, Wiki
 from spacy_el.wikipedia.markup.wikitext import Link, Prose, extract, links_in
 

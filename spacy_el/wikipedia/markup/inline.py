@@ -4,7 +4,7 @@ import html
 import re
 from html.entities import html5
 
-from spacy_el.wikipedia.markup.languages import word_set
+from spacy_el.wikipedia.markup.conventions import word_set
 
 # Control characters cannot occur in XML, which leaves them free to mark places while the text is rewritten.
 LINK_START, LINK_END = "\x01", "\x02"

@@ -8,8 +8,8 @@ from functools import cached_property
 from urllib.parse import unquote
 
 from spacy_el.kb.records import NIL, Site
+from spacy_el.wikipedia.markup.conventions import FOREIGN_PREFIXES, LANGUAGE_PREFIXES, link_trail
 from spacy_el.wikipedia.markup.inline import GAP, decode_entities, is_plain
-from spacy_el.wikipedia.markup.languages import FOREIGN_PREFIXES, LANGUAGE_PREFIXES, link_trail
 
 FILE_NAMESPACE = 6
 CATEGORY_NAMESPACE = 14

@@ -4,12 +4,12 @@ from functools import partial
 from pathlib import Path
 
 from spacy_el.kb.draft import Draft
-from spacy_el.wikipedia.conversion.workers import Workers
 from spacy_el.wikipedia.tables.clickstream import Clicks, read_clicks
 from spacy_el.wikipedia.tables.pages import DraftParts, join_shares, read_entities, read_names, read_redirects
 from spacy_el.wikipedia.tables.subjects import Subjects, read_subjects
 from spacy_el.wikipedia.tables.table_files import TableFiles
 from spacy_el.wikipedia.tables.table_rows import TableRows, read_table
+from spacy_el.workers import Workers
 
 # Smaller tables are read in less time than workers take to start.
 MIN_BYTES_FOR_WORKERS = 2_000_000

@@ -8,7 +8,7 @@ from pathlib import Path
 from spacy_el.errors import UserError
 from spacy_el.kb.records import Site
 from spacy_el.storage.store import digest
-from spacy_el.wikipedia.dump.files import SQL_TABLES, UNFINISHED_SUFFIX
+from spacy_el.wikipedia.dump.dump_files import SQL_TABLES, UNFINISHED_SUFFIX
 from spacy_el.wikipedia.dump.sql import database_name
 
 _TABLE = re.compile(

@@ -9,13 +9,12 @@ import numpy as np
 from tqdm import tqdm
 
 from spacy_el.kb.records import NIL
-from spacy_el.storage.ragged import Ragged
-from spacy_el.storage.splicing import narrow_offsets
+from spacy_el.storage.ragged import Ragged, narrow_offsets
 from spacy_el.storage.store import Store, digest
 from spacy_el.storage.texts import Texts
-from spacy_el.wikipedia.conversion.workers import Workers
 from spacy_el.wikipedia.dump import sql
 from spacy_el.wikipedia.markup.wiki import NIL_PAGE_KEY
+from spacy_el.workers import Workers
 
 PROPERTY_KINDS = {sql.QID: 0, sql.DESCRIPTION: 1, sql.DISAMBIGUATION: 2}
 

@@ -13,10 +13,10 @@ from spacy_el.convert.corpus_folder import CorpusFolder, read_manifest
 from spacy_el.errors import UserError
 from spacy_el.wikipedia.conversion import extraction, shards
 from spacy_el.wikipedia.conversion import stages as corpus
-from spacy_el.wikipedia.conversion.settings import ConversionSettings
+from spacy_el.wikipedia.conversion.choices import ConversionSettings
 from spacy_el.wikipedia.conversion.stages import convert_wikipedia
-from spacy_el.wikipedia.conversion.workers import Workers
 from spacy_el.wikipedia.dump.streams import split_file
+from spacy_el.workers import Workers
 from tests import dumps
 from tests.wikipedia.conversion.corpora import contents, read_corpus
 

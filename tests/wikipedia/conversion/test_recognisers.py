@@ -6,9 +6,9 @@ import torch
 from transformers import AutoTokenizer, BertConfig, BertForTokenClassification
 
 from spacy_el.errors import UserError
-from spacy_el.readers.annotated import ARTICLE_KEY, RECOGNISED_KEY, Mention
+from spacy_el.readers.annotated import ARTICLE_KEY, RECOGNISED_KEY, AnnotatedSpan
+from spacy_el.wikipedia.conversion.choices import ConversionSettings
 from spacy_el.wikipedia.conversion.recognisers import choose_chunks, load_recogniser
-from spacy_el.wikipedia.conversion.settings import ConversionSettings
 from spacy_el.wikipedia.conversion.stages import convert_wikipedia
 from tests.dumps import page, write_dump
 from tests.samples import tiny_encoder
@@ -95,8 +95,12 @@ def test_a_hugging_face_model_tags_whole_words_across_windows(tmp_path: Path) ->
     name = word_tagger(tmp_path, {"paris": "B-PER", "hilton": "I-PER", "oslo": "B-LOC"})
     texts = ["a a a a a Paris Hilton flew to Oslo Oslo", "Osloxyz is", "the"]
     assert list(load_recogniser(name)(texts)) == [
-        [Mention(10, 22, label="PER"), Mention(31, 35, label="LOC"), Mention(36, 40, label="LOC")],
-        [Mention(0, 7, label="LOC")],
+        [
+            AnnotatedSpan(10, 22, label="PER"),
+            AnnotatedSpan(31, 35, label="LOC"),
+            AnnotatedSpan(36, 40, label="LOC"),
+        ],
+        [AnnotatedSpan(0, 7, label="LOC")],
         [],
     ]
 

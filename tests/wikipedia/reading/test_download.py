@@ -17,7 +17,7 @@ from spacy_el.errors import UserError
 from spacy_el.wikipedia.download.dumps import download_dump
 from spacy_el.wikipedia.download.mirror import Dump, Mirror
 from spacy_el.wikipedia.download.transfer import MAX_ATTEMPTS, Client
-from spacy_el.wikipedia.dump.files import find_files
+from spacy_el.wikipedia.dump.dump_files import find_files
 
 ARTICLES = "xxwiki-20250101-pages-articles-multistream.xml.bz2"
 PROPERTIES = "xxwiki-20250101-page_props.sql.gz"

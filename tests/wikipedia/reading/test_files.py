@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from spacy_el.errors import UserError
-from spacy_el.wikipedia.dump.files import find_files
+from spacy_el.wikipedia.dump.dump_files import find_files
 
 PARTS = ["w-pages-articles2.xml-p3p4.bz2", "w-pages-articles10.xml-p9p10.bz2"]
 OTHERS = ["w-multistream-index2.txt-p3p4.bz2", "w-page_props.sql.gz", "w-pagelinks.sql.gz", "w-sha1sums.txt"]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 
-from spacy_el.wikipedia.markup.languages import word_set
+from spacy_el.wikipedia.markup.conventions import word_set
 from spacy_el.wikipedia.markup.wiki import MAX_TITLE_LENGTH
 
 Arguments = Mapping[int | str, str]

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from spacy_el.wikipedia.markup.languages import LANGUAGE_PREFIXES, word_set
+from spacy_el.wikipedia.markup.conventions import LANGUAGE_PREFIXES, word_set
 from spacy_el.wikipedia.markup.templates.arguments import Arguments, Rule, first, link, named
 from spacy_el.wikipedia.markup.templates.shared import japanese_term, quantity
 

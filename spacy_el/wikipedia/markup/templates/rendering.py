@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from spacy_el.wikipedia.markup.languages import LANGUAGE_PREFIXES
+from spacy_el.wikipedia.markup.conventions import LANGUAGE_PREFIXES
 from spacy_el.wikipedia.markup.templates import english, french, shared
 from spacy_el.wikipedia.markup.templates.arguments import (
     Arguments,

@@ -1,6 +1,6 @@
 """Templates that wikis have copied from one another under one name, and that add no words of their own."""
 
-from spacy_el.wikipedia.markup.languages import word_set
+from spacy_el.wikipedia.markup.conventions import word_set
 from spacy_el.wikipedia.markup.templates.arguments import Arguments, Rule, first, given, last, named, unnamed
 
 _RANGE_WORDS = word_set("- – to to(-) and and(-) or by x × +/- ±")

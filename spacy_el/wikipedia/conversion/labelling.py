@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spacy_el.kb.names import title_of
-from spacy_el.readers.annotated import DEFAULT_LABEL, Mention
+from spacy_el.readers.annotated import DEFAULT_LABEL, AnnotatedSpan
 from spacy_el.wikipedia.conversion import words
 from spacy_el.wikipedia.conversion.targets import LinkTargets
 from spacy_el.wikipedia.conversion.tokens import ArticleTokeniser, Tokens
@@ -193,7 +193,7 @@ def _later_mentions(
                     break
 
 
-def add_recognised(labelled: Labelled, text: str, found: dict[int, Sequence[Mention]]) -> None:
+def add_recognised(labelled: Labelled, text: str, found: dict[int, Sequence[AnnotatedSpan]]) -> None:
     """Let a recogniser decide the mentions of some chunks. Its offsets count from the start of the chunk."""
     tokens = labelled.tokens
     is_recognised = np.zeros(len(tokens.types), bool)

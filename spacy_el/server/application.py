@@ -11,7 +11,7 @@ from spacy_el import __version__
 from spacy_el.linking.completion import Completer
 from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.pipeline.thinc_model import shim_of
-from spacy_el.server import api, nif, reconcile, review, spotlight, suggest
+from spacy_el.server import api, gerbil, reconcile, review, spotlight, suggest
 from spacy_el.server.model_queue import ModelQueue
 from spacy_el.server.origins import Audience, AudienceOnly
 from spacy_el.server.training_command import Served
@@ -39,7 +39,7 @@ def create_app(
     app.state.queue, app.state.uploads = ModelQueue(nlp, linker), Uploads()
     app.state.completer = Completer(shim_of(linker.model).settled().catalog)
     app.state.served = served or Served()
-    for protocol in (api, nif, spotlight, reconcile, suggest, review):
+    for protocol in (api, gerbil, spotlight, reconcile, suggest, review):
         app.include_router(protocol.router)
     app.add_middleware(WholeBodies, uploads=app.state.uploads)
     app.add_middleware(AudienceOnly, audience=audience or Audience())
