@@ -1,4 +1,4 @@
-"""Lists of many fields, each with labelled texts or labelled names: DATA/fields, and the sets of `lists`."""
+"""Lists of many fields, each with labelled texts or labelled names: DATA/fields, `lists` and `titles`."""
 
 import json
 import lzma
@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.sets import lists
+from benchmarks.sets import lists, titles
 from benchmarks.sets.lists import GoldText
 
 _CRAFT = ("anatomy", "cells", "chemicals", "components", "processes", "sequences")
@@ -17,6 +17,7 @@ TEXT_SETS = (
     *("attack-names", "attack-techniques", "bc5cdr-chemicals", "biored-genes", "companies"),
     *(f"craft-{ontology}" for ontology in _CRAFT),
     *("skills", "software"),
+    *titles.LANGUAGES,
 )
 NAME_SETS = (
     *("abt-buy", "affiliations", "amazon-google", "autofj", "courts"),
@@ -24,7 +25,7 @@ NAME_SETS = (
 )
 SETS = (*TEXT_SETS, *lists.SETS, *NAME_SETS)
 # Sets that share their texts or their list are one field, and are left out of training together.
-_SHARED_FIELDS = {"attack": "attack", "craft": "craft", "job": "jobs", "jobs": "jobs"}
+_SHARED_FIELDS = {"attack": "attack", "craft": "craft", "job": "jobs", "jobs": "jobs", "nerel": "ru-leads"}
 FIELDS = {name: _SHARED_FIELDS.get(name.partition("-")[0], name) for name in SETS}
 _LANGUAGES = {"jobs-de": "de", "jobs-fr": "fr"}
 MAX_TEXT_LENGTH, MAX_TOTAL_LENGTH, MAX_NAMES = 5_000, 100_000, 600
@@ -50,6 +51,8 @@ def read_set(name: str, data: Path, folder: Path, part: str = "dev") -> ListSet:
     if name in lists.SETS:
         return read_own_kb_set(name, data / "own-kb", folder, part)
     folder.mkdir(parents=True, exist_ok=True)
+    if name in titles.LANGUAGES:
+        return read_titles_set(name, data / "languages", folder, part)
     files = data / "fields" / name
     entities = [entity | {"id": _tidy(entity["id"])} for entity in _records(files / "entities.jsonl.xz")]
     if name in NAME_SETS:
@@ -67,6 +70,14 @@ def read_own_kb_set(name: str, data: Path, folder: Path, part: str) -> ListSet:
     folder.mkdir(parents=True, exist_ok=True)
     train = lists.read_gold(name, data, "train") if name == "ncbi" else []
     return ListSet(name, lists.write_list(name, data, folder), lists.read_gold(name, data, part), train)
+
+
+def read_titles_set(name: str, data: Path, folder: Path, part: str = "dev", seed: int = 0) -> ListSet:
+    """NEREL has no texts to train on, as no shipped model may see them."""
+    entities, texts, train = titles.draw_set(name, data, part, seed)
+    source = lists.write_jsonl(folder / f"{name}-{seed}.jsonl", entities)
+    texts = list(_within_total_length(_cut(gold, MAX_TEXT_LENGTH) for gold in texts))
+    return ListSet(name, source, texts, train, titles.LANGUAGES[name])
 
 
 def read_cases(path: Path, folder: Path) -> Iterator[tuple[str, ListSet]]:
