@@ -34,14 +34,10 @@ _MAX_OPENING = 1000
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.I)
 _BLOCK_BYTES = 2**20
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-# Any other script is more like these than like Windows-1252. A short file does not tell which it has.
-_OTHER_SCRIPTS = ("iso8859-5", "big5")
-# ASCII tells no encoding. UTF-16 shows in its mark or its zeros, UTF-8 in one line, and a code page in many.
-_TELLING_BYTES = re.compile(
-    rb"\A(\xff\xfe|(\0\0)?\xfe\xff|.*?(\0[^\0]){3}).*"
-    rb"|[a-z]{0,9}+(([\xc2-\xdf]|[\xe0-\xf4][\x80-\xbf])[\x80-\xbf][^\n\r]*.?|[\x80-\xff].*)|\0",
-    re.S,
-)
+# ASCII tells no encoding. UTF-16 shows in its zeros, and any other in the first line with another byte.
+_TELLING_BYTES = re.compile(rb"\A.*?(\0{1,3}[^\0]){3}.*|[\x80-\xff][^\n\r]*.?|\0", re.S)
+# Western words have their accents among ASCII letters. Other scripts have such bytes in a row, or in pairs.
+_OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{3,}|(?:[\x81-\x9f\xa1-\xbf][@-\xfe]){2,}")
 # Stands for bytes that do not fit the encoding, until their line is known. No decoded text holds it.
 _MISFIT = "\udcff"
 codecs.register_error("spacy-el", lambda error: (_MISFIT, error.end))
@@ -62,15 +58,17 @@ def place(path: Path, line: int | None = None) -> str:
 def numbered_lines(path: Path, *, keep_ends: bool = False) -> Iterator[tuple[int, str]]:
     """Stream the lines of a file, or of standard input for "-", counting from 1."""
     with open_bytes(path) as stream:
-        decoder = _Decoder(path)
-        for number, line in enumerate(_lines(decoder.blocks(stream)), 1):
+        for number, line in enumerate(_lines(_decoded(stream, path)), 1):
             if len(line) > MAX_CHARACTERS:
                 raise too_long(place(path, number))
             if "\0" in line:
                 raise UserError(f"{place(path, number)} holds binary data, not text. Check the path.")
             if not line.isascii():
                 if _MISFIT in line:
-                    raise decoder.misfit(number)
+                    raise UserError(
+                        f"{place(path, number)} has a byte that is not of the expected encoding. Name the "
+                        "file's own, as in --encoding cp1251 or shift_jis, or save all of it as UTF-8."
+                    )
                 # Files that were joined with `cat` have a mark in the middle too.
                 line = line.lstrip("\ufeff")
             yield number, line if keep_ends else line.rstrip("\r\n")
@@ -186,44 +184,36 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> Any:
         raise UserError(f"{place(path)} cannot be unpacked ({error}). Unpack it first.") from None
 
 
-class _Decoder:
+def _decoded(stream: Any, path: Path) -> Iterator[str]:
     """Unless an encoding is given, the first block that is not ASCII tells it."""
+    blocks: Iterator[bytes] = iter(lambda: stream.read1(_BLOCK_BYTES), b"")
+    encoding = os.environ.get(ENCODING_VARIABLE)
+    while not encoding and (block := next(blocks, b"")):
+        if block.isascii() and b"\0" not in block:
+            yield block.decode("ascii")
+            continue
+        if b"\0" not in block and not block.endswith(b"\n"):
+            block += stream.readline(_BLOCK_BYTES)
+        encoding, blocks = _encoding_of(block, path), chain([block], blocks)
+    try:
+        yield from codecs.iterdecode(blocks, encoding or "ascii", "spacy-el")
+    except UnicodeError:
+        # UTF-16 was asked for, and there is no byte order mark.
+        yield _MISFIT
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.encoding = path, os.environ.get(ENCODING_VARIABLE)
 
-    def blocks(self, stream: Any) -> Iterator[str]:
-        blocks: Iterator[bytes] = iter(lambda: stream.read1(_BLOCK_BYTES), b"")
-        while not self.encoding:
-            if not (block := next(blocks, b"")):
-                return
-            if block.isascii() and b"\0" not in block:
-                yield block.decode("ascii")
-                continue
-            if b"\0" not in block and not block.endswith(b"\n"):
-                block += stream.readline(_BLOCK_BYTES)
-            self.encoding, blocks = self._detected(block), chain([block], blocks)
-        try:
-            yield from codecs.iterdecode(blocks, self.encoding, "spacy-el")
-        except UnicodeError:
-            # UTF-16 was asked for, and there is no byte order mark.
-            raise self.misfit(1) from None
+def _encoding_of(block: bytes, path: Path) -> str:
+    """A file in another script's code page is taken for UTF-8, so that its first such line is refused."""
+    import chardet
 
-    def misfit(self, line: int) -> UserError:
-        return UserError(
-            f"{place(self.path, line)} has a byte that is not {self.encoding}. Name the file's encoding, "
-            "as in --encoding cp1252 (Western) or cp1251 (Cyrillic), or save all of it as UTF-8."
-        )
-
-    def _detected(self, block: bytes) -> str:
-        import chardet
-
-        sample = next(_TELLING_BYTES.finditer(block))[0]
-        found = chardet.detect(sample, include_encodings=_ENCODINGS + _OTHER_SCRIPTS, compat_names=False)
-        if (encoding := found["encoding"]) == "cp1252":
-            message = "%s is not UTF-8, and is read as Windows-1252. If it is not that, give --encoding NAME."
-            _logger.warning(message, place(self.path))
-        return encoding if encoding in _ENCODINGS else "utf-8"
+    sample = next(_TELLING_BYTES.finditer(block))[0]
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
+    if found["encoding"] == "cp1252":
+        if len(b"".join(_OTHER_SCRIPT.findall(block))) > len(block.translate(None, bytes(range(128)))) / 2:
+            return "utf-8"
+        message = "%s is not UTF-8, and is read as Windows-1252. If it is not that, give --encoding NAME."
+        _logger.warning(message, place(path))
+    return found["encoding"] or "utf-8"
 
 
 def _lines(blocks: Iterator[str]) -> Iterator[str]:

@@ -35,6 +35,8 @@ def test_every_form_reads_like_the_clean_file(tmp_path: Path, form: str) -> None
         "“IRMÃ” – Müller\n",
         "BMW in München\n",
         "MZ für 5 €",
+        *(f"{name}\n" for name in ("Åre", "ÖBB", "Açúcar", "Zoë", "élève", "«\xa0Été\xa0»", "Þórður")),
+        "Nestlé",
         "a\r\n" * 50 + "“CAFÉ”\r",
     ],
 )
@@ -61,8 +63,10 @@ def test_text_comes_back_wherever_its_accents_are(
         ("gbk", "中国石油|阿里巴巴|中国工商银行"),
     ],
 )
-def test_another_script_is_not_read_as_windows_1252(tmp_path: Path, encoding: str, names: str) -> None:
-    text = "id,name\r\n" + "".join(f"{number},{name}\r\n" for number, name in enumerate(names.split("|")))
+@pytest.mark.parametrize("n_rows", [1, 3])
+@pytest.mark.parametrize("url", ["", "https://www.example.com/companies/profile?section=about"])
+def test_another_script_is_not_read_as_windows_1252(tmp_path, encoding, names, n_rows, url) -> None:
+    text = "name,url\r\n" + "".join(f"{name},{url}\r\n" for name in names.split("|")[:n_rows])
     (tmp_path / "file").write_bytes(text.encode(encoding))
     with pytest.raises(UserError, match="line 2 has a byte.*--encoding"):
         read_text(tmp_path / "file")
@@ -75,7 +79,7 @@ def test_a_stray_byte_in_utf8_is_refused_with_its_line(
 ) -> None:
     monkeypatch.setattr(text_files, "_BLOCK_BYTES", block_bytes)
     (tmp_path / "file").write_bytes(f"a\n{text}\n".encode() + "Müller’s café\n".encode("cp1252") * 3)
-    with pytest.raises(UserError, match="line 3 has a byte that is not utf-8.*--encoding"):
+    with pytest.raises(UserError, match="line 3 has a byte.*--encoding"):
         read_text(tmp_path / "file")
 
 
