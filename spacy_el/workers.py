@@ -1,23 +1,29 @@
-"""Runs tasks in worker processes, or in this one."""
+"""Cuts work into batches, and runs tasks in worker processes or in this one."""
 
+import math
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import Connection, wait
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from tqdm import tqdm
 
 from spacy_el.errors import UserError
 
 _REFRESH_SECONDS = 2
+_FEWER_WORKERS = "Run the command again with fewer --workers: it keeps the finished work."
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# In a worker: the `shared` function of its pool.
+_shared: Any = None
 
 
 def n_cores() -> int:
@@ -25,16 +31,50 @@ def n_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def batches_by_size(
+    items: Iterable[Item], size_of: Callable[[Item], int], full_size: int, max_items: float = math.inf
+) -> Iterator[list[Item]]:
+    """A batch closes with the item that brings it to `full_size`, so it never waits for the next one."""
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if size >= full_size or len(batch) >= max_items:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def map_in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], n_workers: int, remedy: str
+) -> Iterator[Result]:
+    """`Workers.map` for a function that holds much, such as a model. Each worker is given it only once."""
+    with Workers(n_workers, work, remedy) as workers:
+        yield from workers.map(_call_shared if n_workers > 1 else work, items)
+
+
+def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item], n_workers: int) -> Iterator[Result]:
+    """`map_in_order` under the setting `pretrain.n_workers`, where -1 is all cores."""
+    n_workers = min(n_workers if n_workers >= 0 else n_cores(), len(items))
+    return map_in_order(work, items, n_workers, "Run the command again with a lower pretrain.n_workers.")
+
+
 class Workers:
-    def __init__(self, n_workers: int) -> None:
-        self.n_workers = n_workers
+    """`remedy` is the advice for when the system kills a worker."""
+
+    def __init__(self, n_workers: int, shared: Callable | None = None, remedy: str = _FEWER_WORKERS) -> None:
+        self.n_workers, self._remedy = n_workers, remedy
         self._pool = None
         if n_workers > 1:
-            # A forked worker would inherit, and soon copy, the table of all titles.
-            context = multiprocessing.get_context("spawn")
+            # Forking is only for sharing: a worker would inherit, and soon copy, the table of all titles.
+            context = multiprocessing.get_context(None if shared else "spawn")
             # Workers end when this pipe closes: on an error, and when this process is killed.
             workers_end, self._lifeline = context.Pipe(duplex=False)
-            self._pool = ProcessPoolExecutor(n_workers, context, start_worker, (workers_end,))
+            self._pool = ProcessPoolExecutor(
+                n_workers, context, _start, (workers_end, self._lifeline, shared)
+            )
 
     def __enter__(self) -> Self:
         return self
@@ -48,8 +88,7 @@ class Workers:
         self._pool.shutdown(cancel_futures=True)
         if isinstance(error, BrokenProcessPool):
             raise UserError(
-                "A worker process was killed, probably for lack of memory. "
-                "Run the command again with fewer --workers: it keeps the finished work."
+                f"A worker process was killed, probably for lack of memory. {self._remedy}"
             ) from None
 
     def warm_up(self, task: Callable[[], object]) -> None:
@@ -107,14 +146,23 @@ def _with_progress(
         finished.set()
 
 
-def start_worker(lifeline: Connection | int) -> None:
-    """Leave Ctrl-C to the parent, and end as soon as `lifeline`, a pipe or a process's sentinel, closes."""
-    # The workers are the parallelism. This comes before torch is imported.
+def _start(lifeline: Connection, parents_end: Connection, shared: Callable | None) -> None:
+    """Leave Ctrl-C to the parent, and end as soon as it closes its end of the `lifeline`."""
+    global _shared
+    _shared = shared
+    parents_end.close()
+    # The workers are the parallelism, and torch's threads can hang after a fork.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(lifeline,), daemon=True).start()
 
 
-def _end_with(lifeline: Connection | int) -> None:
+def _call_shared(item: Any) -> Any:
+    return _shared(item)
+
+
+def _end_with(lifeline: Connection) -> None:
     wait([lifeline])
     os._exit(1)

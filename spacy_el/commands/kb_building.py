@@ -20,18 +20,19 @@ from spacy_el.commands.replacing import refuse_losses
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.name_index import MAX_NAMES_FOR_MEANING, NAMES_FOLDER, NameIndex, build_name_index
 from spacy_el.kb.build import subset_kb
+from spacy_el.kb.columns import moved_rows, places_among
 from spacy_el.kb.comparing import losses
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.merging import merge_into
-from spacy_el.kb.records import ENGLISH, NO_ENTITY, EntityFlag, Site
+from spacy_el.kb.records import ENGLISH, EntityFlag, Site
 from spacy_el.model.network import Network
 from spacy_el.pipeline import FACTORY
 from spacy_el.pipeline.languages import default_weights, language_of
 from spacy_el.pipeline.weights import STARTER, load_weights
 from spacy_el.readers.column_maps import Columns
 from spacy_el.storage.folders import recover_folder, replacing_folder, sole_writer
-from spacy_el.storage.store import META_FILE, Store, digest, read_meta
+from spacy_el.storage.store import META_FILE, Store, digest, read_meta, resume_stage
 from spacy_el.wikipedia.tables.clickstream import Clicks
 from spacy_el.wikipedia.tables.stages import read_tables
 from spacy_el.wikipedia.tables.table_files import TableFiles
@@ -89,7 +90,8 @@ def _build(
     report: Callable[[str], None],
 ) -> None:
     found = kb_sources.sort_sources(paths)
-    replaced = _earlier_build(output)
+    # Anything may replace a damaged one.
+    replaced = KnowledgeBase.open_if_whole(output)
     language = _language(found, options.language)
     base_name = options.base
     if base_name == STARTER and found.tables and found.tables.site.language != "en":
@@ -161,13 +163,6 @@ def _build(
             )
 
 
-def _earlier_build(output: Path) -> KnowledgeBase | None:
-    """None for a damaged one too, which anything may replace."""
-    with suppress(UserError):
-        return KnowledgeBase.open(output)
-    return None
-
-
 def _losses(old: KnowledgeBase, new: KnowledgeBase) -> Iterator[str]:
     yield from losses(old, new)
     if lost := sorted({*old.taught.values()} - {*new.taught.values()}):
@@ -202,67 +197,56 @@ def _merged(
         *(source.rows for source in sources if source.rows is not None),
     )
     kb_path, rows_path = hidden / f"merged-{inputs}", hidden / f"rows-{inputs}"
-    with suppress(UserError):
-        return KnowledgeBase.open(kb_path), _Placement.open(rows_path), clicks
-    report("Merging and ordering the entities")
-    kb, table_rows, source_rows = _merge(draft, sources, options.min_popularity)
-    kb.save(kb_path)
-    rows = {f"source_{index}": placed for index, placed in enumerate(source_rows)}
-    _Placement({"identity": inputs}, {"tables": table_rows, **rows}).save(rows_path)
-    return KnowledgeBase.open(kb_path), _Placement.open(rows_path), clicks
+
+    def write() -> None:
+        report("Merging and ordering the entities")
+        kb, rows = _merge(draft, sources, options.min_popularity)
+        kb.save(kb_path)
+        _Placement({"identity": inputs}, rows).save(rows_path)
+
+    kb, placement = resume_stage(lambda: (KnowledgeBase.open(kb_path), _Placement.open(rows_path)), write)
+    return kb, placement, clicks
 
 
 def _merge(
     draft: Draft, sources: Sequence[Source], min_popularity: float
-) -> tuple[KnowledgeBase, np.ndarray, list[np.ndarray]]:
-    """With the final row of each of the draft's entities, and of each source's profiles."""
-    n_drafted, placed = len(draft), []
-    if n_drafted:
-        # A title that could stand for several pages goes to the most popular.
-        first_rows = draft.sort() if sources else np.arange(n_drafted)
-    for source in sources:
+) -> tuple[KnowledgeBase, dict[str, np.ndarray]]:
+    """With the parts of its `_Placement`."""
+    # A title that could stand for several pages goes to the most popular.
+    placed = {"tables": draft.sort() if sources else np.arange(len(draft))}
+    for index, source in enumerate(sources):
         kb = source.kb
         # Only what was counted from links holds misspelt titles.
         if not len(draft) and ("disambiguations" in kb.parts or len(kb.own_rows) == len(kb)):
             draft, rows = Draft(kb), np.arange(len(kb))
         else:
             rows = merge_into(draft, kb, mend_titles=True)
-        placed.append(rows if source.rows is None else _moved(source.rows, rows))
+        placed[f"source_{index}"] = rows if source.rows is None else moved_rows(source.rows, rows)
     new_rows = draft.sort()
     kb = draft.finish()
     if min_popularity:
         kept = np.flatnonzero(_is_popular_enough(kb, min_popularity))
-        kept_rows = np.full(len(kb), NO_ENTITY, np.int32)
-        kept_rows[kept] = np.arange(len(kept))
-        kb, new_rows = subset_kb(kb, kept), kept_rows[new_rows]
+        kb, new_rows = subset_kb(kb, kept), places_among(kept, len(kb))[new_rows]
     if not len(kb):
         remedy = "Lower --min-popularity." if min_popularity else "Check the sources."
         raise UserError(f"The knowledge base would have no entities. {remedy}")
-    return (
-        kb,
-        new_rows[first_rows] if n_drafted else new_rows[:0],
-        [_moved(rows, new_rows) for rows in placed],
-    )
+    return kb, {name: moved_rows(rows, new_rows) for name, rows in placed.items()}
 
 
 def _encoded_names(sources: Sequence[Source], output: Path, network: Network) -> NameIndex | None:
     """The largest index whose vectors can be kept, so that building again after an edit takes seconds."""
-    indexes = [source.names for source in sources]
-    with suppress(UserError):
-        indexes.append(NameIndex.open(output / NAMES_FOLDER, in_memory=True))
-    return max(
-        (index for index in indexes if index and index.has_meaning_for(network)), key=len, default=None
-    )
+    indexes = [
+        *(source.names for source in sources),
+        NameIndex.open_if_whole(output / NAMES_FOLDER, in_memory=True),
+    ]
+    usable = [index for index in indexes if index and index.has_meaning_for(network)]
+    return max(usable, key=len, default=None)
 
 
 def _is_popular_enough(kb: KnowledgeBase, least: float) -> np.ndarray:
     """What is linked stays, and so does what a list names without a figure of its own."""
     is_own, is_private = (kb.flags & flag.value > 0 for flag in (EntityFlag.OWN, EntityFlag.PRIVATE))
     return (kb.popularity >= least) | (kb.link_counts > 0) | is_own & (~is_private | (kb.popularity == 0))
-
-
-def _moved(rows: np.ndarray, new_rows: np.ndarray) -> np.ndarray:
-    return np.append(new_rows, NO_ENTITY)[rows]
 
 
 def _built_entries(output: Path) -> set[str]:

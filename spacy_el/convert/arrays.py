@@ -2,12 +2,12 @@
 
 import json
 import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
-from filelock import FileLock
 from tqdm import tqdm
 
 from spacy_el.convert.corpus_folder import read_manifest
@@ -16,12 +16,13 @@ from spacy_el.errors import UserError
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NIL
 from spacy_el.storage.ragged import Ragged
-from spacy_el.storage.store import damaged, digest
+from spacy_el.storage.store import damaged, digest, replacing, resume_stage
+from spacy_el.storage.texts import Texts
 from spacy_el.text.pieces import PieceTokenizer
 from spacy_el.training.negatives import NO_ALIAS, alias_numbers
-from spacy_el.training.pretrain.array_corpus import KNOWN_NIL, ArrayCorpus, Columns, read_strings
+from spacy_el.training.pretrain.array_corpus import KNOWN_NIL, ArrayCorpus, Columns
 from spacy_el.training.pretrain.corpus_writer import write_corpus
-from spacy_el.training.pretrain.parallel import map_in_order
+from spacy_el.workers import map_on_cores
 
 
 def open_own_kb(path: Path) -> KnowledgeBase:
@@ -46,17 +47,18 @@ def compile_corpus(
     cutting = _tokenizer_identity(tokenizer)
     identity = digest(str(ArrayCorpus.version), kb.identity, cutting, *map(_fingerprint, shards))
     name = f"arrays-{cutting}" if kb.identity == manifest["kb"] else f"arrays-{cutting}-{kb.identity}"
-    if (corpus := _cached(path / name, identity)) is not None:
-        return corpus
-    folder, pieces = (_writable(path, fallback, own) for own in (name, f"pieces-{cutting}"))
-    # Of several processes, one compiles and the others then find its work.
-    with FileLock(folder / ".lock"), FileLock(pieces / ".lock"):
-        if (corpus := _cached(folder, identity)) is not None:
-            return corpus
-        parts = map_in_order(partial(_compile_shard, pieces, tokenizer, kb), shards, n_workers)
+    with suppress(UserError):
+        return _open_current(path / name, identity)
+    folder, pieces = _writable(path, fallback, name), _writable(path, fallback, f"pieces-{cutting}")
+
+    def write() -> None:
+        parts = map_on_cores(partial(_compile_shard, pieces, tokenizer, kb), shards, n_workers)
         shown = tqdm(parts, "Compiling word pieces", len(shards), unit="shard", leave=False, disable=None)
-        meta = {"identity": identity, "tokenizer": cutting, "kb": kb.identity}
-        return write_corpus(folder, shown, tokenizer.n_ids, meta)
+        write_corpus(
+            folder, shown, tokenizer.n_ids, {"identity": identity, "tokenizer": cutting, "kb": kb.identity}
+        )
+
+    return resume_stage(partial(_open_current, folder, identity), write, folder / ".lock")
 
 
 def _writable(path: Path, fallback: Path, name: str) -> Path:
@@ -74,12 +76,10 @@ def _tokenizer_identity(tokenizer: PieceTokenizer) -> str:
     )
 
 
-def _cached(folder: Path, identity: str) -> ArrayCorpus | None:
-    try:
-        corpus = ArrayCorpus.open(folder)
-    except UserError:
-        return None
-    return corpus if corpus.identity == identity else None
+def _open_current(folder: Path, identity: str) -> ArrayCorpus:
+    if (corpus := ArrayCorpus.open(folder)).identity != identity:
+        raise damaged(folder, "it was compiled from other shards")
+    return corpus
 
 
 def _fingerprint(shard: Path) -> str:
@@ -98,22 +98,20 @@ def _compile_shard(folder: Path, tokenizer: PieceTokenizer, kb: KnowledgeBase, s
     try:
         with file.open("rb") as stored:
             columns = dict(np.load(stored))
-    # A file that a kill cut short has no zip directory.
     except (FileNotFoundError, BadZipFile, EOFError, ValueError):
         columns = cut_shard(shard, tokenizer)
-        np.savez(file, allow_pickle=False, **columns)
+        with replacing(file) as scratch, scratch.open("wb") as stored:
+            np.savez(stored, allow_pickle=False, **columns)
     return columns | _with_rows(columns, kb)
 
 
 def _with_rows(shard: Columns, kb: KnowledgeBase) -> Columns:
     """The columns that depend on the knowledge base."""
-    keys = read_strings(shard, "entity")
+    keys = Texts.stored(shard, "entity")
     row_of_entity = np.array([KNOWN_NIL if key == NIL else kb.row(key) for key in keys], np.int64)
     rows, counted_rows = row_of_entity[shard["mention_entities"]], row_of_entity[shard["counted_entities"]]
-    names = shard["mention_names"]
-    texts = Ragged(shard["name_bytes"], shard["name_offsets"]).take(names)
+    names = Texts.stored(shard, "name")
     kept = np.flatnonzero(counted_rows >= 0)
-    counted_texts = Ragged(shard["counted_text_bytes"], shard["counted_text_offsets"]).take(kept)
 
     by_article = Ragged(rows, shard["article_mention_offsets"])
     linked = Ragged(counted_rows, shard["article_counted_offsets"])
@@ -121,15 +119,13 @@ def _with_rows(shard: Columns, kb: KnowledgeBase) -> Columns:
         np.concatenate([(p.owners << 32 | p.values)[p.values >= 0] for p in (by_article, linked)])
     )
     return {
-        "subject_rows": np.array([kb.row(key) for key in read_strings(shard, "key")]),
+        "subject_rows": np.array([kb.row(key) for key in Texts.stored(shard, "key")]),
         "rows": rows,
-        "aliases": np.where(rows >= 0, alias_numbers(kb, read_strings(shard, "name"))[names], NO_ALIAS),
-        "mention_text_bytes": texts.values,
-        "mention_text_offsets": texts.offsets,
+        "aliases": np.where(rows >= 0, alias_numbers(kb, names)[shard["mention_names"]], NO_ALIAS),
+        **names.take(shard["mention_names"]).as_parts("mention_text"),
         "counted_rows": counted_rows[kept],
         "counted_uses": shard["counted_uses"][kept],
-        "counted_text_bytes": counted_texts.values,
-        "counted_text_offsets": counted_texts.offsets,
+        **Texts.stored(shard, "counted_text").take(kept).as_parts("counted_text"),
         "article_counted_offsets": kept.searchsorted(linked.offsets),
         "page_rows": pages & 0xFFFFFFFF,
         "article_page_offsets": (pages >> 32).searchsorted(np.arange(len(linked) + 1)),

@@ -13,9 +13,10 @@ import numpy as np
 from spacy_el.convert.docbin_layout import IOB_BEGIN, IOB_INSIDE, read_arrays
 from spacy_el.errors import UserError
 from spacy_el.readers.annotated import ARTICLE_KEY, COUNTED_KEY, DEFAULT_LABEL, RECOGNISED_KEY
+from spacy_el.storage.texts import Texts
 from spacy_el.text.pieces import STARTS_LINE, STARTS_SENTENCE, PieceTokenizer
 from spacy_el.text.tags import BEGIN, IGNORE, INSIDE, OUTSIDE
-from spacy_el.training.pretrain.array_corpus import Columns, string_columns
+from spacy_el.training.pretrain.array_corpus import Columns
 
 # In a chunk's user_data: the first tokens of the mentions that are no links, and whose entity is guessed.
 GUESSED_KEY = "el_guessed"
@@ -23,7 +24,7 @@ GUESSED_KEY = "el_guessed"
 _TAG_OF_IOB = np.array([IGNORE, INSIDE, OUTSIDE, INSIDE], dtype=np.int8)
 
 
-class _Mention(NamedTuple):
+class _PieceSpan(NamedTuple):
     first_piece: int
     last_piece: int
     text: str
@@ -59,10 +60,10 @@ class _Shard:
         chunks = zip(self.chunk_offsets.tolist(), self.user_data, strict=False)
         return [first + start for first, data in chunks for start in data.get(GUESSED_KEY, ())]
 
-    def mentions(self, word_offsets: list[int]) -> list[_Mention]:
+    def mentions(self, word_offsets: list[int]) -> list[_PieceSpan]:
         words, spaces = self.words, self.spaces
         return sorted(
-            _Mention(
+            _PieceSpan(
                 word_offsets[start],
                 word_offsets[end] - 1,
                 "".join([words[i] + " " * spaces[i] for i in range(start, end - 1)]) + words[end - 1],
@@ -121,11 +122,11 @@ def cut_shard(path: Path, tokenizer: PieceTokenizer) -> Columns:
         "article_chunk_offsets": article_chunks,
         "article_mention_offsets": article_mentions,
         "article_counted_offsets": _offsets(len(chunks[0].get(COUNTED_KEY, ())) for chunks in articles),
-        **string_columns("key", [chunks[0][ARTICLE_KEY] for chunks in articles]),
-        **string_columns("counted_text", [text for text, _, _ in counted]),
-        **string_columns("entity", entities),
-        **string_columns("name", names),
-        **string_columns("label", labels),
+        **Texts.of([chunks[0][ARTICLE_KEY] for chunks in articles]).as_parts("key"),
+        **Texts.of([text for text, _, _ in counted]).as_parts("counted_text"),
+        **Texts.of(entities).as_parts("entity"),
+        **Texts.of(names).as_parts("name"),
+        **Texts.of(labels).as_parts("label"),
     }
 
 
@@ -140,7 +141,7 @@ def _distinct(texts: Sequence[str]) -> tuple[list[str], np.ndarray]:
     return list(places), found
 
 
-def _labels(mentions: Sequence[_Mention], article_offsets: Sequence[int]) -> dict[str, int]:
+def _labels(mentions: Sequence[_PieceSpan], article_offsets: Sequence[int]) -> dict[str, int]:
     """Numbered by the first article that uses each."""
     labels: dict[str, int] = {}
     for start, end in zip(article_offsets, article_offsets[1:], strict=False):

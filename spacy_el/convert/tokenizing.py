@@ -2,13 +2,15 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 
 from spacy.language import Language
 from spacy.tokenizer import Tokenizer
 from spacy.tokens import Doc
+
+from spacy_el.workers import batches_by_size
 
 # Runs a piece of the work, and gives its result.
 TakeTurn = Callable[[Callable[[], list[Doc]]], list[Doc]]
@@ -26,9 +28,10 @@ _WORD = re.compile(rf"(?:https?://|www\.).+|([{_MARKS}])\1*|[^{_MARKS}]+")
 def make_docs(nlp: Language, texts: Sequence[str], take_turn: TakeTurn = operator.call) -> list[Doc]:
     """Tokenise as `nlp.make_doc` does, except that a run of over MAX_RUN characters is cut at its marks."""
     if not isinstance(nlp.tokenizer, Tokenizer):
-        return [doc for turn in _turns(texts) for doc in take_turn(partial(_whole, nlp, turn))]
+        turns = batches_by_size(texts, len, _TURN_CHARACTERS)
+        return [doc for turn in turns for doc in take_turn(partial(_whole, nlp, turn))]
     stretches = [_stretches(text) for text in texts]
-    turns = _turns([stretch for of_text in stretches for stretch in of_text])
+    turns = batches_by_size(chain.from_iterable(stretches), len, _TURN_CHARACTERS)
     docs = (doc for turn in turns for doc in take_turn(partial(_tokenize, nlp, turn)))
     return [_joined(list(islice(docs, len(of_text)))) for of_text in stretches]
 
@@ -41,21 +44,12 @@ def _stretches(text: str) -> list[str]:
     return stretches or [""]
 
 
-def _turns(texts: Sequence[str]) -> Iterator[Sequence[str]]:
-    start = size = 0
-    for end, text in enumerate(texts, 1):
-        size += len(text)
-        if size >= _TURN_CHARACTERS or end == len(texts):
-            yield texts[start:end]
-            start, size = end, 0
-
-
 def _whole(nlp: Language, texts: Sequence[str]) -> list[Doc]:
     return [nlp.tokenizer(text) for text in texts]
 
 
 def _tokenize(nlp: Language, stretches: Sequence[str]) -> list[Doc]:
-    return [_cut_at_marks(nlp, one) if _LONG_RUN.match(one) else nlp.make_doc(one) for one in stretches]
+    return [_cut_at_marks(nlp, text) if _LONG_RUN.match(text) else nlp.make_doc(text) for text in stretches]
 
 
 def words_of_run(run: str) -> list[str]:

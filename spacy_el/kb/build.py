@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from spacy_el.kb.columns import AliasUses, EntityColumns, join_values
+from spacy_el.kb.columns import AliasUses, EntityColumns, join_values, moved_rows, places_among
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.merging import alias_uses, entity_columns, merge_into, moved_redirects
@@ -43,8 +43,7 @@ def subset_kb(kb: KnowledgeBase, rows: np.ndarray, names_from: KnowledgeBase | N
 
     With `names_from`, only titles and the names and keys that it has too are kept, and no descriptions.
     """
-    new_rows = np.full(len(kb), NO_ENTITY, dtype=np.int32)
-    new_rows[rows] = np.arange(len(rows))
+    new_rows = places_among(rows, len(kb))
     columns = entity_columns(kb, rows)
     sense_rows = new_rows[kb.parts["alias_rows"]]
     if names_from is None:
@@ -56,7 +55,7 @@ def subset_kb(kb: KnowledgeBase, rows: np.ndarray, names_from: KnowledgeBase | N
         is_kept = np.repeat(is_shared, Ragged(sense_rows, kb.parts["alias_offsets"]).lengths)
         sense_rows[~is_kept & (kb.parts["alias_sources"] & AliasSource.TITLE.value == 0)] = NO_ENTITY
         keys = Texts.of(key for key, _ in chain(names_from.key_lexicon.items(), names_from.redirects()))
-        redirects = keys, np.append(new_rows, NO_ENTITY)[np.fromiter(map(kb.row, keys), np.int32)]
+        redirects = keys, moved_rows(np.fromiter(map(kb.row, keys), np.int32), new_rows)
     return _assembled(kb, columns, sense_rows, redirects)
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from spacy_el.kb.names import fold
 from spacy_el.kb.records import NO_ENTITY, Entity
-from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.texts import Texts, TextsWriter
 
 LIST_FIELDS = ("aliases", "examples", "same_as", "custom_ids")
@@ -32,12 +31,20 @@ def split_values(text: str) -> tuple[str, ...]:
     return tuple(text.split(_BETWEEN_VALUES)) if text else ()
 
 
+def places_among(rows: np.ndarray, n_rows: int) -> np.ndarray:
+    """(n_rows,) where each row stands in the distinct `rows`, or NO_ENTITY."""
+    places = np.full(n_rows, NO_ENTITY, np.int32)
+    places[rows] = np.arange(len(rows), dtype=np.int32)
+    return places
+
+
+def moved_rows(rows: np.ndarray, new_rows: np.ndarray) -> np.ndarray:
+    """The new row of each of `rows`. NO_ENTITY stays so."""
+    return np.append(new_rows, NO_ENTITY)[rows]
+
+
 def stored_texts(parts: Mapping[str, Any]) -> dict[str, Texts]:
-    return {
-        field: Texts(Ragged(parts[f"{field}_bytes"], parts[f"{field}_offsets"]))
-        for field in TEXT_FIELDS
-        if f"{field}_offsets" in parts
-    }
+    return {field: Texts.stored(parts, field) for field in TEXT_FIELDS if f"{field}_offsets" in parts}
 
 
 @dataclass(frozen=True)

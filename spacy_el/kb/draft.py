@@ -12,6 +12,7 @@ from spacy_el.kb.columns import (
     AliasUses,
     EntityColumns,
     join_values,
+    places_among,
     split_values,
     stored_texts,
 )
@@ -65,7 +66,7 @@ class Draft:
         if len(keys) != len(key_of_row):
             repeated = keys.text(int(np.bincount(key_of_row).argmax()))
             raise UserError(f'The entity "{repeated}" is listed twice. Give each entity one entry.')
-        parts["key_of_row"], parts["row_of_key"] = key_of_row, _inverse(key_of_row)
+        parts["key_of_row"], parts["row_of_key"] = key_of_row, places_among(key_of_row, len(keys))
         for part, values in new.numbers.items():
             parts[part] = np.concatenate([parts[part], values.astype(parts[part].dtype)])
         old = stored_texts(parts)
@@ -97,9 +98,8 @@ class Draft:
             self._set_texts(field, old.with_changes(changes))
 
     def rename(self, names: dict[int, str]) -> None:
-        self._set_texts(
-            "name", stored_texts(self.parts).get("name", Texts.empty(len(self))).with_changes(names)
-        )
+        old = stored_texts(self.parts).get("name", Texts.empty(len(self)))
+        self._set_texts("name", old.with_changes(names))
 
     def add_aliases(self, uses: AliasUses) -> None:
         parts = self.parts
@@ -148,7 +148,7 @@ class Draft:
         """Put the most prominent entities first. Returns the new row of each old one."""
         parts = self.parts
         order = np.argsort(-_prominence(parts["popularity"], parts["link_counts"]), kind="stable")
-        new_rows = _inverse(order)
+        new_rows = places_among(order, len(order))
         for part in (*NUMBER_PARTS, "key_of_row"):
             parts[part] = parts[part][order]
         for field, texts in stored_texts(parts).items():
@@ -190,9 +190,3 @@ def _prominence(popularity: np.ndarray, link_counts: np.ndarray) -> np.ndarray:
     has_both = (popularity > 0) & (link_counts > 0)
     worth = np.median(popularity[has_both] / link_counts[has_both]) if has_both.any() else 1
     return popularity + np.float64(worth) * link_counts
-
-
-def _inverse(order: np.ndarray) -> np.ndarray:
-    places = np.empty(len(order), np.int32)
-    places[order] = np.arange(len(order), dtype=np.int32)
-    return places

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from spacy_el.kb.columns import LIST_FIELDS, NUMBER_PARTS, EntityColumns
+from spacy_el.kb.columns import LIST_FIELDS, NUMBER_PARTS, EntityColumns, moved_rows, places_among
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.merging import alias_uses, entity_columns, merge_into, moved_redirects
@@ -37,14 +37,13 @@ def with_new_lists(
     is_replaced = np.zeros(len(kb), bool)
     is_replaced[entry_rows(kb, by_hand)] = True
     for row in np.flatnonzero((kb.flags & _PRIVATE > 0) & ~is_replaced).tolist():
-        is_replaced[row] = any(kb.key(row) in one.key_lexicon for one in lists)
+        is_replaced[row] = any(kb.key(row) in new_list.key_lexicon for new_list in lists)
     kept, replaced = np.flatnonzero(~is_replaced), np.flatnonzero(is_replaced)
-    rows = np.full(len(kb), NO_ENTITY, np.int32)
-    rows[kept] = np.arange(len(kept))
+    rows = places_among(kept, len(kb))
 
     draft = _without_lists(kb, rows, by_hand)
-    for one in lists:
-        merge_into(draft, one)
+    for new_list in lists:
+        merge_into(draft, new_list)
     draft.site = kb.site
     listed, successors = draft.view(), np.full(len(kb), NO_ENTITY, np.int32)
     for row in replaced.tolist():
@@ -52,7 +51,7 @@ def with_new_lists(
             rows[row] = successors[row] = found
     _add_counts(draft, kb, successors)
     sorted_rows = draft.sort()
-    return draft.finish(), np.append(sorted_rows, NO_ENTITY)[rows]
+    return draft.finish(), moved_rows(rows, sorted_rows)
 
 
 def _without_lists(kb: KnowledgeBase, rows: np.ndarray, by_hand: Collection[int]) -> Draft:

@@ -6,18 +6,17 @@ import lzma
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_LZMA, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from filelock import FileLock
-
 from spacy_el.errors import UserError
 from spacy_el.linking.linker import Linker
 from spacy_el.storage.folders import replacing_folder
-from spacy_el.storage.store import digest
+from spacy_el.storage.store import damaged, digest, resume_stage
 
 _STAMP_FILE = "unpacked.json"
 # These change only with the training text, so an archive may leave them to a second one beside it.
@@ -63,9 +62,9 @@ def read_cached_archive(path: Path) -> Linker:
         for part, name in _parts(path, str(path)):
             with _opened(part, name) as archive:
                 contents += [(entry.filename, entry.file_size, entry.CRC) for entry in archive.infolist()]
-        if not _is_intact(folder := cache / digest(json.dumps(contents))):
-            _unpack_once(path, folder)
-        return Linker.load(folder)
+        folder = cache / digest(json.dumps(contents))
+        unpack = partial(_unpack, path, folder)
+        return Linker.load(resume_stage(partial(_intact, folder), unpack, folder.with_suffix(".lock")))
     except (OSError, RuntimeError):  # The second is for a user without a home folder.
         return read_archive(path, str(path))
 
@@ -82,21 +81,17 @@ def _extract(file: IO[bytes] | Path, name: str, folder: Path) -> None:
             archive.extractall(folder)
 
 
-def _unpack_once(path: Path, folder: Path) -> None:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_suffix(".lock")):
-        # Another process may have done it while this one waited.
-        if not _is_intact(folder):
-            with replacing_folder(folder) as scratch:
-                _extract(path, str(path), scratch)
-                (scratch / _STAMP_FILE).write_bytes(_stamp(scratch))
+def _unpack(path: Path, folder: Path) -> None:
+    with replacing_folder(folder) as scratch:
+        _extract(path, str(path), scratch)
+        (scratch / _STAMP_FILE).write_bytes(_stamp(scratch))
 
 
-def _is_intact(folder: Path) -> bool:
-    try:
-        return (folder / _STAMP_FILE).read_bytes() == _stamp(folder)
-    except OSError:
-        return False
+def _intact(folder: Path) -> Path:
+    with suppress(OSError):
+        if (folder / _STAMP_FILE).read_bytes() == _stamp(folder):
+            return folder
+    raise damaged(folder, "it is not as it was unpacked")
 
 
 def _stamp(folder: Path) -> bytes:

@@ -79,3 +79,10 @@ def take_many(lists: Ragged, indices: np.ndarray) -> Ragged:
 
 def narrow_offsets(lists: Ragged) -> np.ndarray:
     return lists.offsets.astype(np.uint32 if len(lists.values) < 2**32 else np.int64, copy=False)
+
+
+def find_sorted(ordered: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each of `wanted` is in the rising `ordered`, and the first place of each one that is."""
+    places = ordered.searchsorted(wanted)
+    is_found = ordered.take(places, mode="clip") == wanted if len(ordered) else np.zeros(len(wanted), bool)
+    return is_found, places[is_found]

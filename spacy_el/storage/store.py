@@ -5,14 +5,15 @@ import json
 import mmap
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import marisa_trie
 import numpy as np
+from filelock import FileLock
 
 from spacy_el.compat import upgrade
 from spacy_el.errors import UserError
@@ -20,6 +21,7 @@ from spacy_el.storage.folders import link_or_copy, naming_full_disk, recover_fol
 
 META_FILE = "meta.json"
 Part: TypeAlias = np.ndarray | marisa_trie.Trie
+Result = TypeVar("Result")
 
 
 @contextmanager
@@ -32,6 +34,20 @@ def replacing(path: Path) -> Iterator[Path]:
             os.replace(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def resume_stage(read: Callable[[], Result], write: Callable[[], object], lock: Path | None = None) -> Result:
+    """Read the result of a stage of a long job, and `write` it first unless an earlier run left it whole.
+
+    Until then `read` raises a UserError. Of the processes that share a `lock`, one writes and the rest wait.
+    """
+    with suppress(UserError):
+        return read()
+    with FileLock(lock) if lock else nullcontext():
+        with suppress(UserError):
+            return read()
+        write()
+        return read()
 
 
 def write_meta(path: Path, kind: str, version: int, values: Mapping[str, Any]) -> None:
@@ -111,6 +127,12 @@ def digest(*parts: Part | str) -> str:
     return state.hexdigest()
 
 
+def fingerprint(path: Path) -> str:
+    """Changes when the file does, without reading it."""
+    status = path.stat()
+    return f"{path.name} {status.st_size} {status.st_mtime_ns}"
+
+
 class Store:
     """Named arrays and tries with their metadata. It never changes once made.
 
@@ -150,12 +172,16 @@ class Store:
         return store
 
     @classmethod
+    def open_if_whole(cls, path: Path, *, in_memory: bool = False) -> Self | None:
+        """Like `open`, but None for a store that is missing or damaged."""
+        with suppress(UserError):
+            return cls.open(path, in_memory=in_memory)
+        return None
+
+    @classmethod
     def kept(cls, path: Path, make: Callable[[], Self]) -> Self:
         """The store at `path`, which is made first unless an earlier run left it there whole."""
-        with suppress(UserError):
-            return cls.open(path)
-        make().save(path)
-        return cls.open(path)
+        return resume_stage(lambda: cls.open(path), lambda: make().save(path))
 
     def save(self, path: Path | str) -> None:
         """Write a new folder, or replace a store of this kind. Other files in its folder are kept."""

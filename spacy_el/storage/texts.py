@@ -27,6 +27,13 @@ class Texts:
     def empty(cls, n_texts: int) -> "Texts":
         return cls(Ragged(np.zeros(0, np.uint8), np.zeros(n_texts + 1, np.uint32)))
 
+    @classmethod
+    def stored(cls, parts: Mapping[str, np.ndarray], name: str) -> "Texts":
+        return cls(Ragged(parts[f"{name}_bytes"], parts[f"{name}_offsets"]))
+
+    def as_parts(self, name: str) -> dict[str, np.ndarray]:
+        return {f"{name}_bytes": self.utf8.values, f"{name}_offsets": self.utf8.offsets}
+
     def __len__(self) -> int:
         return len(self.utf8)
 
@@ -35,9 +42,12 @@ class Texts:
 
     def __iter__(self) -> Iterator[str]:
         for start in range(0, len(self), _BLOCK):
-            offsets = self.utf8.offsets[start : start + _BLOCK + 1]
-            data = self.utf8.values[offsets[0] : offsets[-1]].tobytes()
-            yield from [data[first:end].decode() for first, end in pairwise((offsets - offsets[0]).tolist())]
+            yield from self.between(start, start + _BLOCK)
+
+    def between(self, start: int, stop: int) -> list[str]:
+        offsets = self.utf8.offsets[start : stop + 1]
+        data = self.utf8.values[offsets[0] : offsets[-1]].tobytes()
+        return [data[first:end].decode() for first, end in pairwise((offsets - offsets[0]).tolist())]
 
     def take(self, indices: np.ndarray) -> "Texts":
         return Texts(take_many(self.utf8, indices))

@@ -13,7 +13,7 @@ from spacy_el.catalog.popularity import PopularityScale, popularity_scale
 from spacy_el.kb.knowledge_base import Senses
 from spacy_el.kb.names import fold
 from spacy_el.kb.records import AliasSource, EntityFlag
-from spacy_el.storage.ragged import Ragged
+from spacy_el.storage.ragged import Ragged, find_sorted
 from spacy_el.training.knowledge_dropout import NO_DROPOUT, KnowledgeDropout
 
 _LINK, _TITLE, _LIST = AliasSource.LINK.value, AliasSource.TITLE.value, AliasSource.LIST.value
@@ -49,11 +49,9 @@ class MaskedCatalog(Catalog):
     ) -> None:
         self.__dict__.update(catalog.__dict__)
         self._whole, self.left_out, self.dropout = catalog, left_out, dropout
-        self.proposals, self.hidden_articles, self.searches_titles = (
-            {},
-            left_out.articles,
-            not dropout.as_list,
-        )
+        self.proposals = {}
+        self.hidden_articles = left_out.articles
+        self.searches_titles = not dropout.as_list
         self.now = left_out.age + dropout.staleness
         if dropout.only_linked:
             self.spare_titles = _SPARE_AMONG_LINKED
@@ -94,12 +92,10 @@ class MaskedCatalog(Catalog):
 
     def has_counts(self, rows: np.ndarray) -> np.ndarray:
         has_counts = ~self.dropout.lacks_counts(rows)
-        # An entity that only later texts link is new, and nothing has been counted of it yet.
-        return (
-            has_counts & ((self._later_links(rows) == 0) | (self._links(rows) > 0))
-            if self.now
-            else has_counts
-        )
+        if self.now:
+            # An entity that only later texts link is new, and nothing has been counted of it yet.
+            has_counts &= (self._later_links(rows) == 0) | (self._links(rows) > 0)
+        return has_counts
 
     def popularity(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         values, is_stated = super().popularity(rows)
@@ -147,10 +143,8 @@ def _summed(evidence: Sequence[Evidence]) -> Evidence:
 def _without_evidence(sums: np.ndarray, rows: np.ndarray, evidence: Sequence[Evidence]) -> np.ndarray:
     """Subtract from the context sums of `rows`, in place."""
     for item in evidence:
-        if len(item.rows):
-            places = np.minimum(item.rows.searchsorted(rows), len(item.rows) - 1)
-            found = np.flatnonzero(item.rows[places] == rows)
-            rest = sums[found] - item.contexts[places[found]]
-            # Less than any other article would have added is rounding error, which points at the answer.
-            sums[found] = rest * (np.linalg.norm(rest, axis=1, keepdims=True) > ARTICLE_WEIGHT / 2)
+        is_found, places = find_sorted(item.rows, rows)
+        rest = sums[is_found] - item.contexts[places]
+        # Less than any other article would have added is rounding error, which points at the answer.
+        sums[is_found] = rest * (np.linalg.norm(rest, axis=1, keepdims=True) > ARTICLE_WEIGHT / 2)
     return sums

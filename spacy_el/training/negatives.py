@@ -1,11 +1,12 @@
 """The candidates that a batch shares: gold, page, phrase-table and random entities."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import fold
+from spacy_el.storage.ragged import find_sorted
 from spacy_el.text.tags import IGNORE
 from spacy_el.training.settings import Learning
 
@@ -13,7 +14,7 @@ NO_ALIAS = -1
 _NO_ROWS = np.zeros(0, dtype=np.int64)
 
 
-def alias_numbers(kb: KnowledgeBase, names: Sequence[str]) -> np.ndarray:
+def alias_numbers(kb: KnowledgeBase, names: Iterable[str]) -> np.ndarray:
     """Where each name stands in the alias table, or NO_ALIAS."""
     return kb.alias_lexicon.numbers(map(fold, names))
 
@@ -89,10 +90,10 @@ class NegativeSampler:
 
 def gold_positions(candidates: np.ndarray, gold_rows: np.ndarray) -> np.ndarray:
     """Where each of `gold_rows` stands in the sorted `candidates`, or IGNORE."""
-    positions = np.searchsorted(candidates, gold_rows)
-    if not len(candidates):
-        return np.full_like(positions, IGNORE)
-    return np.where(candidates.take(positions, mode="clip") == gold_rows, positions, IGNORE)
+    is_found, places = find_sorted(candidates, gold_rows)
+    positions = np.full(len(gold_rows), IGNORE)
+    positions[is_found] = places
+    return positions
 
 
 def _distinct(rows: np.ndarray) -> np.ndarray:

@@ -224,7 +224,7 @@ def test_a_run_is_replaced_only_when_asked(arguments, tmp_path):
 
 def test_two_runs_cannot_share_a_folder(arguments, tmp_path):
     with FileLock(tmp_path / ".lock"):
-        assert "Another run" in spacy_el("pretrain", *arguments(), "-o", tmp_path).err
+        assert "Another process" in spacy_el("pretrain", *arguments(), "-o", tmp_path).err
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(arguments, tmp_path):

@@ -4,16 +4,15 @@ Pieces, chunks, mentions and counted aliases are each numbered through the whole
 arrays say where each owner's share starts.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.storage.store import Store
+from spacy_el.storage.texts import Texts
 
 # The row of a mention that is known to have no entity. NO_ENTITY is for one whose entity is unknown.
 KNOWN_NIL = -2
@@ -122,11 +121,12 @@ class ArrayCorpus(Store):
         return ArticleArrays(**self._array_fields(index))
 
     def article(self, index: int) -> CorpusArticle:
+        mentions, counted = self._share("article_mention", index), self._share("article_counted", index)
         return CorpusArticle(
             **self._array_fields(index),
-            key=read_strings(self.parts, "key", slice(index, index + 1))[0],
-            texts=read_strings(self.parts, "mention_text", self._share("article_mention", index)),
-            counted_texts=read_strings(self.parts, "counted_text", self._share("article_counted", index)),
+            key=Texts.stored(self.parts, "key")[index],
+            texts=Texts.stored(self.parts, "mention_text").between(mentions.start, mentions.stop),
+            counted_texts=Texts.stored(self.parts, "counted_text").between(counted.start, counted.stop),
         )
 
     def page_rows(self, index: int) -> np.ndarray:
@@ -154,17 +154,3 @@ class ArrayCorpus(Store):
             **{name: parts[name][mentions] for name in ("rows", "types", "is_name")},
             **{name: parts[name][counted] for name in ("counted_rows", "counted_uses")},
         }
-
-
-def string_columns(name: str, texts: Iterable[str]) -> Columns:
-    encoded = [text.encode() for text in texts]
-    return {
-        f"{name}_bytes": np.frombuffer(b"".join(encoded), np.uint8),
-        f"{name}_offsets": np.cumsum([0, *map(len, encoded)], dtype=np.int64),
-    }
-
-
-def read_strings(columns: Columns, name: str, share: slice | None = None) -> list[str]:
-    offsets = columns[f"{name}_offsets"][slice(share.start, share.stop + 1) if share else slice(None)]
-    data = columns[f"{name}_bytes"][offsets[0] : offsets[-1]].tobytes()
-    return [data[start:end].decode() for start, end in pairwise((offsets - offsets[0]).tolist())]

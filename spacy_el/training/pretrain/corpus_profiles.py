@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
 from tqdm import tqdm
 
 from spacy_el.catalog.counting import build_profiles, fit_topic_space
@@ -17,10 +16,10 @@ from spacy_el.errors import UserError
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.model.network import Network
 from spacy_el.storage.ragged import Ragged
-from spacy_el.storage.store import META_FILE, digest
+from spacy_el.storage.store import META_FILE, damaged, digest, resume_stage
 from spacy_el.training.pretrain.array_corpus import ArrayCorpus, ArticleArrays
 from spacy_el.training.pretrain.corpus_links import link_samples, recent_links
-from spacy_el.training.pretrain.parallel import map_in_order
+from spacy_el.workers import map_on_cores
 
 _N_SAMPLED_CHUNKS = 20_000
 _TASK_ARTICLES = 250
@@ -51,10 +50,16 @@ def corpus_profiles(
     name = f"{_profiles_name(network)}-{corpus.identity}" + (f"-{space.identity}" if space else "")
     usable = (corpus.path / name / META_FILE).exists() or os.access(corpus.path, os.W_OK)
     path = (corpus.path if usable else fallback) / name
-    if (profiles := _stored(path)) is not None and profiles.n_articles >= len(corpus):
+
+    def read() -> Profiles:
+        if (profiles := Profiles.open(path)).n_articles < len(corpus):
+            raise damaged(path, "not all articles are counted")
         return profiles
-    with FileLock(path.with_name(f".{name}.counting")):
-        return _count(corpus, kb, network, space or _fitted_space(corpus, network), path, n_workers)
+
+    def count() -> None:
+        _count(corpus, kb, network, space or _fitted_space(corpus, network), path, n_workers)
+
+    return resume_stage(read, count, path.with_name(f".{name}.counting"))
 
 
 def stored_space(kb: KnowledgeBase, network: Network) -> TopicSpace:
@@ -77,7 +82,7 @@ def _fitted_space(corpus: ArrayCorpus, network: Network) -> TopicSpace:
 def _count(
     corpus: ArrayCorpus, kb: KnowledgeBase, network: Network, space: TopicSpace, path: Path, n_workers: int
 ) -> Profiles:
-    profiles = _stored(path)
+    profiles = Profiles.open_if_whole(path)
     names, samples, recent = _stored_names(kb, network), link_samples(corpus, len(kb)), recent_links(corpus)
     n_counted = 0 if profiles is None else profiles.n_articles
     with tqdm(None, "Counting", len(corpus), False, unit=" articles", initial=n_counted, disable=None) as bar:
@@ -86,7 +91,7 @@ def _count(
             tasks = [
                 articles[first : first + _TASK_ARTICLES] for first in range(0, len(articles), _TASK_ARTICLES)
             ]
-            for found in map_in_order(partial(_evidence_of_all, corpus, space), tasks, n_workers):
+            for found in map_on_cores(partial(_evidence_of_all, corpus, space), tasks, n_workers):
                 yield from found
                 bar.update(len(found))
 
@@ -107,16 +112,9 @@ def _count(
     return profiles
 
 
-def _stored(path: Path) -> Profiles | None:
-    try:
-        return Profiles.open(path)
-    except UserError:
-        return None
-
-
 def _stored_names(kb: KnowledgeBase, network: Network) -> Profiles | None:
     """`kb build` has already cut the titles and descriptions into pieces, perhaps by the same tokenizer."""
-    stored = _stored(kb.path / "profiles") if kb.path else None
+    stored = Profiles.open_if_whole(kb.path / "profiles") if kb.path else None
     wanted = kb.identity, tokenizer_identity(network.tokenizer)
     return stored if stored and (stored.meta["kb"], stored.meta.get("tokenizer")) == wanted else None
 

@@ -10,10 +10,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from spacy_el.storage.store import META_FILE, write_meta
+from spacy_el.storage.texts import Texts
 from spacy_el.text.tags import IGNORE
-from spacy_el.training.pretrain.array_corpus import ArrayCorpus, Columns, read_strings
+from spacy_el.training.pretrain.array_corpus import ArrayCorpus, Columns
 
-_HELD_OUT_SHARE, _LEAST_HELD_OUT, _MOST_HELD_OUT = 0.02, 4, 4000
+_HELD_OUT_SHARE, _MIN_HELD_OUT, _MAX_HELD_OUT = 0.02, 4, 4000
 _STRINGS = ("key", "mention_text", "counted_text")
 # Each array of offsets, with the column that it points into.
 _OFFSETS = {
@@ -59,7 +60,7 @@ class _Column:
         np.lib.format.write_array_header_1_0(self.file, header)
 
 
-def write_corpus(path: Path, shards: Iterable[Columns], n_ids: int, meta: Mapping[str, Any]) -> ArrayCorpus:
+def write_corpus(path: Path, shards: Iterable[Columns], n_ids: int, meta: Mapping[str, Any]) -> None:
     """Each shard numbers its pieces, offsets and labels from 0."""
     path.mkdir(parents=True, exist_ok=True)
     (path / META_FILE).unlink(missing_ok=True)
@@ -78,7 +79,7 @@ def write_corpus(path: Path, shards: Iterable[Columns], n_ids: int, meta: Mappin
         for shard in shards:
             _append(columns, shard, labels)
             piece_counts += shard["piece_counts"]
-            for key in read_strings(shard, "key"):
+            for key in Texts.stored(shard, "key"):
                 key_hashes.append(int.from_bytes(hashlib.blake2b(key.encode(), digest_size=8).digest()))
         held_out, training = _split(np.asarray(key_hashes))
         columns["piece_counts"].extend(piece_counts)
@@ -89,7 +90,6 @@ def write_corpus(path: Path, shards: Iterable[Columns], n_ids: int, meta: Mappin
     sizes = {f"{name}.npy": (path / f"{name}.npy").stat().st_size for name in types}
     values = {**meta, "labels": list(labels), "files": sizes}
     write_meta(path / META_FILE, ArrayCorpus.kind, ArrayCorpus.version, values)
-    return ArrayCorpus.open(path)
 
 
 def _append(columns: Mapping[str, _Column], shard: Columns, labels: dict[str, int]) -> None:
@@ -98,7 +98,7 @@ def _append(columns: Mapping[str, _Column], shard: Columns, labels: dict[str, in
         columns[f"{name}_offsets"].extend(shard[f"{name}_offsets"][1:] + columns[counted].length)
     for name in ("first_pieces", "last_pieces"):
         columns[name].extend(shard[name] + columns["ids"].length)
-    numbers = [labels.setdefault(label, len(labels)) for label in read_strings(shard, "label")]
+    numbers = [labels.setdefault(label, len(labels)) for label in Texts.stored(shard, "label")]
     types = shard["types"]
     columns["types"].extend(np.where(types == IGNORE, IGNORE, np.array([*numbers, 0])[types.clip(min=0)]))
     for name in ("ids", *_COPIED):
@@ -107,7 +107,7 @@ def _append(columns: Mapping[str, _Column], shard: Columns, labels: dict[str, in
 
 def _split(key_hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Hold out the articles whose keys hash lowest, whatever their order in the dump."""
-    wanted = min(max(round(_HELD_OUT_SHARE * len(key_hashes)), _LEAST_HELD_OUT), _MOST_HELD_OUT)
+    wanted = min(max(round(_HELD_OUT_SHARE * len(key_hashes)), _MIN_HELD_OUT), _MAX_HELD_OUT)
     n_held_out = min(wanted, (len(key_hashes) + 2) // 4)
     order = np.argsort(key_hashes, kind="stable")
     return order[:n_held_out], np.sort(order[n_held_out:])

@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from spacy_el.errors import UserError
-from spacy_el.storage.folders import recover_folder
+from spacy_el.storage.folders import recover_folder, sole_writer
 from spacy_el.storage.store import damaged, replacing
 
 
@@ -43,13 +41,7 @@ class RunFolder:
     def claimed(self, *, resume: bool, overwrite: bool) -> Iterator[None]:
         """Keep other runs out, and refuse to touch an earlier one unless asked. Nothing is deleted yet."""
         self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / ".lock").acquire(blocking=False)
-        except Timeout:
-            raise UserError(
-                f"Another run is writing to {self.path}. Stop it, or choose another folder."
-            ) from None
-        with lock:
+        with sole_writer(self.path, inside=True):
             for folder in self._folders:
                 recover_folder(folder)
             found = [entry.name for entry in (*self._folders, self.metrics, self.curves) if entry.exists()]

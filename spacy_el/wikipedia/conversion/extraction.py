@@ -3,22 +3,25 @@
 import json
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from spacy_el.kb.alias_runs import write_run
+from spacy_el.readers.annotated import AnnotatedText
 from spacy_el.storage.store import damaged, load_array, replacing
 from spacy_el.wikipedia.dump.articles import Article, read_page
 from spacy_el.wikipedia.dump.streams import Segment
 from spacy_el.wikipedia.dump.xml_pages import Page, TruncatedDump, read_pages
 from spacy_el.wikipedia.markup.wiki import Wiki
+from spacy_el.workers import batches_by_size
 
 # A batch becomes one shard. It closes at this many characters of wikitext.
 BATCH_LENGTH = 4_000_000
+_Text = TypeVar("_Text", Page, AnnotatedText)
 
 
 class PageRecord(NamedTuple):
@@ -73,7 +76,7 @@ class Extraction:
     segment: Segment
     wiki: Wiki
     folder: Path
-    # A sorted array of page ids.
+    # An array of page ids.
     disambiguation_ids: Path
     allow_truncated: bool
 
@@ -91,21 +94,21 @@ class Extraction:
 
     def _extract(self) -> tuple[int, bool]:
         disambiguation_ids = load_array(self.disambiguation_ids)
-        n_batches, pages, length, is_truncated = 0, [], 0, False
-        try:
-            for page in read_pages(self.segment):
-                pages.append(page)
-                length += len(page.text or "") + 100
-                if length >= BATCH_LENGTH:
-                    self._write(self._batch(n_batches), pages, disambiguation_ids)
-                    n_batches, pages, length = n_batches + 1, [], 0
-        except TruncatedDump:
-            if not self.allow_truncated:
-                raise
-            is_truncated = True
-        if pages:
+        n_batches, is_truncated = 0, False
+
+        def complete_pages() -> Iterator[Page]:
+            nonlocal is_truncated
+            try:
+                yield from read_pages(self.segment)
+            except TruncatedDump:
+                if not self.allow_truncated:
+                    raise
+                is_truncated = True
+
+        for pages in in_batches(complete_pages()):
             self._write(self._batch(n_batches), pages, disambiguation_ids)
-        return n_batches + bool(pages), is_truncated
+            n_batches += 1
+        return n_batches, is_truncated
 
     def _write(self, batch: PageBatch, pages: list[Page], disambiguation_ids: np.ndarray) -> None:
         if batch.exists():
@@ -119,6 +122,11 @@ class Extraction:
             if reading.article:
                 articles[index] = reading.article
         batch.write(records, articles)
+
+
+def in_batches(texts: Iterable[_Text]) -> Iterator[list[_Text]]:
+    """A page without text takes room too."""
+    return batches_by_size(texts, lambda page: len(page.text or "") + 100, BATCH_LENGTH)
 
 
 def write_counts(path: Path, articles: Iterable[Article]) -> None:

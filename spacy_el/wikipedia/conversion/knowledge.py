@@ -7,6 +7,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from spacy_el.errors import UserError
 from spacy_el.kb.alias_runs import read_run
 from spacy_el.kb.build import build_kb
@@ -14,9 +16,11 @@ from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import title_of, without_qualifier
 from spacy_el.kb.records import Alias, AliasSource, Entity, EntityFlag
 from spacy_el.wikipedia.conversion.choices import ConversionSettings
-from spacy_el.wikipedia.conversion.page_directory import PageDirectory, PageProperties
+from spacy_el.wikipedia.conversion.page_directory import PageDirectory
 from spacy_el.wikipedia.conversion.targets import LinkTargets
+from spacy_el.wikipedia.dump import sql
 from spacy_el.wikipedia.dump.wanted_titles import ListEntry
+from spacy_el.wikipedia.tables.table_rows import PROPERTY_KINDS, TableRows
 
 
 class Knowledge:
@@ -28,14 +32,15 @@ class Knowledge:
     def __init__(
         self,
         directory: PageDirectory,
-        properties: PageProperties,
+        properties: TableRows,
         counts: Path,
         own: Mapping[str, str],
         *,
         is_whole: bool,
     ) -> None:
         self.directory = directory
-        self.properties = properties
+        qids = properties.values("numbers", np.array([*directory.pages.values()]), PROPERTY_KINDS[sql.QID])
+        self.qids = {key: qid for key, qid in zip(directory.pages, qids.tolist(), strict=True) if qid}
         self.counts = counts
         self.own = own
         self.is_whole = is_whole
@@ -97,8 +102,8 @@ class Knowledge:
 
     def _listed(self, listed: Sequence[ListEntry]) -> tuple[dict[str, int], list[str]]:
         """The link counts of the listed entities, and the entries that name none."""
-        qids = {entry.qid for entry in listed} - {None}
-        key_of_qid = {qid: key for key in self.directory.pages if qids and (qid := self._qid(key)) in qids}
+        qids = {entry.qid for entry in listed}
+        key_of_qid = {qid: key for key, qid in self.qids.items() if qid in qids}
         counts, missing = {}, []
         for entry in listed:
             keys = [self.directory.redirects.get(key, key) for key in entry.keys]
@@ -108,9 +113,6 @@ class Knowledge:
             else:
                 missing.append(entry.text)
         return counts, missing
-
-    def _qid(self, key: str) -> int:
-        return self.properties.qid(self.directory.pages.get(key))
 
     def n_own(self) -> int:
         return sum(key in self.link_counts for key in self.own)
@@ -131,7 +133,7 @@ class Knowledge:
         entities = (
             Entity(key, n_links, EntityFlag.PRIVATE, name=own[key])
             if key in own
-            else Entity(key, n_links, EntityFlag.LISTED if key in pages else 0, self._qid(key))
+            else Entity(key, n_links, EntityFlag.LISTED if key in pages else 0, self.qids.get(key, 0))
             for key, n_links in self.link_counts.items()
         )
         # What a section is about may go by the article's name, but does not have its id.

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from spacy_el.errors import UserError
@@ -14,7 +15,7 @@ from spacy_el.readers.annotated import AnnotatedText
 from spacy_el.readers.annotated_jsonl import read_jsonl
 from spacy_el.readers.offsets import LEFT_OUT
 from spacy_el.readers.problems import Problems
-from spacy_el.wikipedia.conversion.extraction import BATCH_LENGTH, Extracted, PageBatch, PageRecord
+from spacy_el.wikipedia.conversion.extraction import Extracted, PageBatch, PageRecord, in_batches
 from spacy_el.wikipedia.conversion.page_directory import PageDirectory
 from spacy_el.wikipedia.dump.articles import Article, Kind
 from spacy_el.wikipedia.markup.inline import LINK_END, LINK_START
@@ -35,17 +36,11 @@ class TextExtraction:
     folder: Path
 
     def __call__(self) -> Extracted:
-        problems = Problems()
+        problems, numbers = Problems(), count()
         batches: list[PageBatch] = []
-        articles: list[Article] = []
-        length = 0
-        for number, text in enumerate(read_jsonl(self.path, problems)):
+        for texts in in_batches(read_jsonl(self.path, problems)):
             # No title holds a "#", so the key is never taken for an entity's.
-            articles.append(self._article(f"{self.path.name}#{number}", text, problems))
-            if (length := length + len(text.text) + 100) >= BATCH_LENGTH:
-                batches.append(self._write(len(batches), articles))
-                articles, length = [], 0
-        if articles:
+            articles = [self._article(f"{self.path.name}#{next(numbers)}", text, problems) for text in texts]
             batches.append(self._write(len(batches), articles))
         if not batches:
             raise UserError(f"{self.path} holds no texts. Check the file, or leave it out.")

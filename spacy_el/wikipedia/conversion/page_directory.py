@@ -1,49 +1,21 @@
 """Every title in the dump: which are entities, where redirects end, and whether any page is missing."""
 
-from array import array
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Mapping, Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from spacy_el.wikipedia.conversion.extraction import PageBatch
-from spacy_el.wikipedia.dump import sql
 from spacy_el.wikipedia.dump.articles import SECTION, Kind
 from spacy_el.wikipedia.markup.conventions import DISAMBIGUATION_QUALIFIER
 from spacy_el.wikipedia.markup.wiki import Wiki
+from spacy_el.wikipedia.tables.subjects import follow_chains
+from spacy_el.wikipedia.tables.table_rows import table_rows
 
 # Broken redirects are soon deleted, so in a whole dump nearly all reach a page.
 MIN_WHOLE_REDIRECT_SHARE = 0.95
-MAX_REDIRECT_STEPS = 100
-
-
-@dataclass(frozen=True)
-class PageProperties:
-    """From the page_props table. `page_ids` is sorted, and `qids` is parallel to it."""
-
-    page_ids: np.ndarray
-    qids: np.ndarray
-    disambiguation_ids: np.ndarray
-
-    @classmethod
-    def read(cls, path: Path | None) -> "PageProperties":
-        page_ids, qids, disambiguation_ids = array("q"), array("q"), array("q")
-        for page_id, qid in sql.page_properties(path) if path else ():
-            if qid is None:
-                disambiguation_ids.append(page_id)
-            else:
-                page_ids.append(page_id)
-                qids.append(qid)
-        order = np.argsort(page_ids)
-        return cls(np.asarray(page_ids)[order], np.asarray(qids)[order], np.sort(disambiguation_ids))
-
-    def qid(self, page_id: int | None) -> int:
-        if page_id is None or not len(self.page_ids):
-            return 0
-        index = self.page_ids.searchsorted(page_id, "right") - 1
-        return int(self.qids[index]) if self.page_ids[index] == page_id else 0
 
 
 class PageDirectory:
@@ -100,19 +72,17 @@ class PageDirectory:
         share = self.share_of_redirects_with_a_page()
         return self.has_main_page and share is not None and share >= MIN_WHOLE_REDIRECT_SHARE
 
-    def add_sql_tables(self, tables: Mapping[str, Path], properties: PageProperties) -> None:
+    def add_sql_tables(self, tables: Mapping[str, Path], disambiguation_ids: Container[int]) -> None:
         """The page and redirect tables tell a partial dump about the pages that it lacks."""
         if "page" not in tables:
             return
-        rows = sql.redirect_targets(tables["redirect"]) if "redirect" in tables else ()
-        targets = {page_id: (target, to_section) for page_id, target, to_section in rows}
-        disambiguation_ids = set(properties.disambiguation_ids.tolist())
-        for page_id, title, is_redirect in sql.article_titles(tables["page"]):
-            if self.has_title(key := self.wiki.page_key(title)):
+        rows = table_rows(tables.get("redirect"), "redirect")
+        targets = {page_id: (target, to_section) for page_id, target, to_section, _ in rows}
+        for page_id, key, is_redirect, _ in table_rows(tables["page"], "page"):
+            if self.has_title(key):
                 continue
             if page_id in targets:
-                target, to_section = targets[page_id]
-                self.redirects[key] = self.wiki.page_key(target)
+                self.redirects[key], to_section = targets[page_id]
                 if to_section:
                     self.section_redirects.add(key)
             elif page_id in disambiguation_ids:
@@ -122,20 +92,19 @@ class PageDirectory:
 
     def follow_redirects(self) -> None:
         """Point each redirect at the end of its chain, or at nothing."""
-        changed = {}
-        for key, target in self.redirects.items():
-            if target not in self.redirects:
-                self.n_dropped_redirects["not_to_an_article"] += not target
-                continue
-            for _ in range(MAX_REDIRECT_STEPS):
-                if target in self.section_redirects:
-                    self.section_redirects.add(key)
-                if (target := self.redirects[target]) not in self.redirects:
-                    break
-            is_loop = target in self.redirects
-            changed[key] = "" if is_loop else target
-            self.n_dropped_redirects["loop" if is_loop else "not_to_an_article"] += not changed[key]
-        self.redirects |= changed
+        redirects = self.redirects
+        keys = list({key for hop in redirects.items() if hop[1] in redirects for key in hop})
+        number_of = {key: number for number, key in enumerate(keys)}
+        targets = np.array([number_of.get(redirects[key], number_of[key]) for key in keys], int)
+        ends, to_section = follow_chains(
+            targets, np.array([key in self.section_redirects for key in keys], bool)
+        )
+        followed = {key: redirects[keys[end]] for key, end in zip(keys, ends.tolist(), strict=True)}
+        loops = [key for key, target in followed.items() if target in redirects]
+        redirects |= followed | dict.fromkeys(loops, "")
+        self.section_redirects.update(compress(keys, to_section))
+        n_dropped = sum(not target for target in redirects.values())
+        self.n_dropped_redirects = Counter(loop=len(loops), not_to_an_article=n_dropped - len(loops))
 
     def is_disambiguation(self, key: str) -> bool:
         return key in self.disambiguations or (key[-1:] == ")" and bool(DISAMBIGUATION_QUALIFIER.search(key)))

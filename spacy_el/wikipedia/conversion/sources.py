@@ -6,7 +6,7 @@ from pathlib import Path
 
 from spacy_el import __version__
 from spacy_el.errors import UserError
-from spacy_el.storage.store import digest
+from spacy_el.storage.store import digest, fingerprint
 from spacy_el.wikipedia.conversion.choices import ConversionSettings
 from spacy_el.wikipedia.dump.dump_files import DumpFiles, find_files
 from spacy_el.wikipedia.dump.wanted_titles import ListEntry, read_entity_list
@@ -38,17 +38,12 @@ class Sources:
 
     def pages_identity(self, path: Path) -> str:
         """Changes with anything that the pages read from one of `texts` depend on."""
-        return digest(__version__, repr(self.wiki), *map(_fingerprint, [*self.files.sql.values(), path]))
+        fingerprints = map(fingerprint, [*self.files.sql.values(), path])
+        return digest(__version__, repr(self.wiki), str(path.resolve()), *fingerprints)
 
     def corpus_identity(self, settings: ConversionSettings) -> str:
-        listed = _fingerprint(settings.entities) if settings.entities else ""
+        listed = fingerprint(settings.entities) if settings.entities else ""
         return digest(*map(self.pages_identity, self.texts), repr(settings), listed)
-
-
-def _fingerprint(path: Path) -> str:
-    """Changes when the file does, without reading it."""
-    status = path.stat()
-    return digest(f"{path.resolve()} {status.st_size} {status.st_mtime_ns}")
 
 
 def _common_wiki(paths: Sequence[Path]) -> Wiki:

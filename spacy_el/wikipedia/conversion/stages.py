@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from spacy_el.convert.corpus_folder import KB_FOLDER, SHARDS_FOLDER, CorpusFolder
 from spacy_el.errors import UserError
 from spacy_el.kb.alias_runs import merge_runs
@@ -15,10 +17,12 @@ from spacy_el.wikipedia.conversion.choices import ConversionSettings
 from spacy_el.wikipedia.conversion.extraction import Extracted, Extraction, PageBatch, write_counts
 from spacy_el.wikipedia.conversion.knowledge import Knowledge
 from spacy_el.wikipedia.conversion.linked_texts import TextExtraction, settle_ids
-from spacy_el.wikipedia.conversion.page_directory import PageDirectory, PageProperties
+from spacy_el.wikipedia.conversion.page_directory import PageDirectory
 from spacy_el.wikipedia.conversion.shard_tasks import TARGETS_FOLDER, ShardTask, prepare_process
 from spacy_el.wikipedia.conversion.sources import Sources
+from spacy_el.wikipedia.dump import sql
 from spacy_el.wikipedia.dump.streams import split_file
+from spacy_el.wikipedia.tables.table_rows import PROPERTY_KINDS, read_table
 from spacy_el.workers import Workers
 
 
@@ -61,9 +65,10 @@ class _Conversion:
         if settings.ner:
             # A wrong name should fail now, not hours later.
             self.workers.start([self.prepare], "Loading the recogniser")()
-        properties = PageProperties.read(sources.files.sql.get("page_props"))
+        properties = read_table(sources.files.sql.get("page_props"), "page_props", self.workers)
+        ambiguous = properties.parts["pages"][properties.parts["kinds"] == PROPERTY_KINDS[sql.DISAMBIGUATION]]
         self.folder.keep_only([path.name for path in (*self.pages.values(), self.staged)])
-        parts = self._extract(properties)
+        parts = self._extract(ambiguous)
         batches = [batch for part in parts for batch in part.batches]
         linked = {batch for part in parts if part.path in sources.files.jsonl for batch in part.batches}
         truncated = [part.path.name for part in parts if part.is_truncated]
@@ -73,7 +78,7 @@ class _Conversion:
             raise UserError(f"{sources.texts[0]} holds no complete page. Download the dump again.")
         coverage = _coverage(directory, settings, is_truncated=bool(truncated))
         if not (is_whole := coverage["is_whole"]):
-            directory.add_sql_tables(sources.files.sql, properties)
+            directory.add_sql_tables(sources.files.sql, set(ambiguous.tolist()))
         directory.follow_redirects()
         own = settle_ids(linked, directory, is_whole=is_whole)
         counts = _merged_counts(batches, directory, self.staged)
@@ -107,10 +112,12 @@ class _Conversion:
             "shards": [shard.name for shard, counted in zip(shards, shard_counts, strict=True) if counted],
         }
 
-    def _extract(self, properties: PageProperties) -> list[Extracted]:
+    def _extract(self, disambiguation_ids: np.ndarray) -> list[Extracted]:
         files, wiki = self.sources.files, self.sources.wiki
-        save_array(listed := self.staged / "disambiguation_ids.npy", properties.disambiguation_ids)
-        tasks: list[Callable[[], Extracted]] = [TextExtraction(one, self.pages[one]) for one in files.jsonl]
+        save_array(listed := self.staged / "disambiguation_ids.npy", disambiguation_ids)
+        tasks: list[Callable[[], Extracted]] = [
+            TextExtraction(path, self.pages[path]) for path in files.jsonl
+        ]
         tasks += [
             Extraction(segment, wiki, self.pages[path], listed, self.settings.allow_truncated)
             for path in files.xml

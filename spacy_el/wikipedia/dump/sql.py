@@ -56,22 +56,6 @@ def redirects_in(statements: bytes) -> Iterator[tuple[int, str, bool]]:
             yield int(page), _text(title), bool(section)
 
 
-def page_properties(path: Path) -> Iterator[tuple[int, int | None]]:
-    """(page id, the number of its Wikidata id), and (page id, None) for each disambiguation page."""
-    for block in statement_blocks(path, "page_props"):
-        for page, name, value in properties_in(block):
-            if name != DESCRIPTION:
-                yield page, int(value[1:]) if name == QID else None
-
-
-def article_titles(path: Path) -> Iterator[tuple[int, str, bool]]:
-    return (row[:3] for block in statement_blocks(path, "page") for row in articles_in(block))
-
-
-def redirect_targets(path: Path) -> Iterator[tuple[int, str, bool]]:
-    return (row for block in statement_blocks(path, "redirect") for row in redirects_in(block))
-
-
 def statement_blocks(path: Path, table: str) -> Iterator[bytes]:
     """The statements that fill `table`, in blocks of whole rows."""
     is_table = in_statement = lacks_footer = False

@@ -8,6 +8,7 @@ import numpy as np
 
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NO_ENTITY
+from spacy_el.storage.ragged import find_sorted
 from spacy_el.storage.store import Store, digest
 from spacy_el.wikipedia.dump import sql
 from spacy_el.wikipedia.tables.table_files import TableFiles
@@ -15,8 +16,8 @@ from spacy_el.wikipedia.tables.table_rows import PROPERTY_KINDS, TableRows
 
 # Whatever a wiki calls its main page, it has this Wikidata item.
 _MAIN_PAGE, _MAIN_PAGE_QID = "Main_Page", 5296
-# Each round doubles the reach. Bots shorten chains of redirects within days, so few have even eight hops.
-_N_ROUNDS = 3
+# Each round doubles the reach.
+_N_ROUNDS = 7
 _NO_PAGE = -1
 _BLOCK = 50_000
 
@@ -86,20 +87,27 @@ def _follow_redirects(
     ends, to_section = np.arange(len(places), dtype=np.int32), np.zeros(len(places), bool)
     ends[redirects] = np.where(targets == _NO_PAGE, redirects, targets)
     to_section[redirects] = table.parts["kinds"][found] > 0
+    return follow_chains(ends, to_section)
+
+
+def follow_chains(targets: np.ndarray, to_section: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the page that each leads to, or itself, to the end of its chain and whether a hop is to a section.
+
+    In a loop, or in a chain of over 128 redirects, that end is still a redirect.
+    """
     for _ in range(_N_ROUNDS):
-        ends, to_section = ends[ends], to_section | to_section[ends]
-    return ends, to_section
+        targets, to_section = targets[targets], to_section | to_section[targets]
+    return targets, to_section
 
 
 def _find(hashes: np.ndarray, places: np.ndarray, keys: Iterable[str]) -> np.ndarray:
     """The page with each title, or _NO_PAGE."""
     wanted = _hashes(keys)
     found = np.full(len(wanted), _NO_PAGE, np.int32)
-    if len(hashes):
-        # In order, the searches stay in the processor's cache.
-        order = np.argsort(wanted)
-        nearest = np.minimum(hashes.searchsorted(wanted[order]), len(hashes) - 1)
-        found[order] = np.where(hashes[nearest] == wanted[order], places[nearest], _NO_PAGE)
+    # In order, the searches stay in the processor's cache.
+    order = np.argsort(wanted)
+    is_found, nearest = find_sorted(hashes, wanted[order])
+    found[order[is_found]] = places[nearest]
     return found
 
 

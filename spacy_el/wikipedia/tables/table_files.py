@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spacy_el.errors import UserError
 from spacy_el.kb.records import Site
-from spacy_el.storage.store import digest
+from spacy_el.storage.store import digest, fingerprint
 from spacy_el.wikipedia.dump.dump_files import SQL_TABLES, UNFINISHED_SUFFIX
 from spacy_el.wikipedia.dump.sql import database_name
 
@@ -35,8 +35,7 @@ class TableFiles:
 
     @property
     def fingerprint(self) -> str:
-        paths = sorted([*self.sql.values(), *self.clickstreams])
-        return digest(*(f"{path.name} {path.stat().st_size} {path.stat().st_mtime_ns}" for path in paths))
+        return digest(*map(fingerprint, sorted([*self.sql.values(), *self.clickstreams])))
 
 
 def is_table(path: Path) -> bool:

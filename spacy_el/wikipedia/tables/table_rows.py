@@ -1,7 +1,7 @@
 """What a knowledge base needs of Wikimedia's SQL tables, as arrays."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from spacy_el.kb.records import NIL
-from spacy_el.storage.ragged import Ragged, narrow_offsets
+from spacy_el.storage.ragged import Ragged, find_sorted, narrow_offsets
 from spacy_el.storage.store import Store, digest
 from spacy_el.storage.texts import Texts
 from spacy_el.wikipedia.dump import sql
@@ -32,15 +32,15 @@ class TableRows(Store):
 
     @property
     def texts(self) -> Texts:
-        return Texts(Ragged(self.parts["text_bytes"], self.parts["text_offsets"]))
+        return Texts.stored(self.parts, "text")
 
     def find(self, pages: np.ndarray, kind: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Which of `pages` have a row, or one of this kind, and where each of those is."""
         ids = self.parts["pages"]
         rows = np.arange(len(ids)) if kind is None else np.flatnonzero(self.parts["kinds"] == kind)
         rows = rows[np.argsort(ids[rows], kind="stable")]
-        is_found = np.isin(pages, ids[rows])
-        return is_found, rows[ids[rows].searchsorted(pages[is_found])]
+        is_found, places = find_sorted(ids[rows], pages)
+        return is_found, rows[places]
 
     def values(self, part: str, pages: np.ndarray, kind: int | None = None) -> np.ndarray:
         """(n_pages,) with 0 for a page that has no row."""
@@ -50,8 +50,14 @@ class TableRows(Store):
         return values
 
 
-def read_table(path: Path, table: str, workers: Workers) -> TableRows:
-    parsed = workers.map(partial(_parse, table), sql.statement_blocks(path, table))
+def table_rows(path: Path | None, table: str) -> Iterator[tuple]:
+    """The rows of `TableRows`, one at a time. Without a file there are none."""
+    for statements in sql.statement_blocks(path, table) if path else ():
+        yield from _rows(table, statements)
+
+
+def read_table(path: Path | None, table: str, workers: Workers) -> TableRows:
+    parsed = workers.map(partial(_parse, table), sql.statement_blocks(path, table) if path else ())
     # One growing buffer goes back to the system when it is freed, and thousands of small ones do not.
     buffers: defaultdict[str, bytearray] = defaultdict(bytearray)
     for block in tqdm(parsed, f"Reading {table}", unit=" blocks", disable=None, leave=False, delay=1):

@@ -146,7 +146,7 @@ def test_the_main_page_is_no_entity(read, tmp_path, title, qid):
 
 
 def test_chains_of_redirects_are_followed_and_loops_lead_nowhere(read, tmp_path):
-    chain = {f"Hop{number}": f"Hop{number + 1}" for number in range(5)} | {"Hop5": "Oslo"}
+    chain = {f"Hop{number}": f"Hop{number + 1}" for number in range(50)} | {"Hop50": "Oslo"}
     kb, _ = read(write_tables(tmp_path, redirects=chain | {"Hen": "Egg", "Egg": "Hen", "Self": "Self"}))
     assert {kb.row(key) for key in chain} == {kb.row("Oslo")}
     assert {kb.row(key) for key in ("Hen", "Egg", "Self")} == {NO_ENTITY}
