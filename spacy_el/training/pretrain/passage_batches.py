@@ -151,7 +151,8 @@ class ArticlePassages:
 
     def _rewritten(self, passage: LabelledPassage, first_chunk: int, writer: NameWriter) -> LabelledPassage:
         at_start, rng = not any(len(window.lead) for window in passage.pieces.windows[:1]), writer.rng
-        passage = writer.shortened(writer.with_split_places(passage), self.catalog)
+        passage = writer.with_split_places(writer.with_lesser_towns(passage))
+        passage = writer.shortened(passage, self.catalog)
         passage = with_headline(writer.with_later_surnames(passage, *self._remembered(first_chunk)), rng)
         if len(passage.tags) <= SHORT_TEXT_PIECES:
             passage = (

@@ -12,7 +12,7 @@ from spacy_el.kb.records import NO_ENTITY
 from spacy_el.kb.title_index import acronym_of, has_surname
 from spacy_el.linking.linker import Linker
 from spacy_el.model.kinds import KINDS
-from spacy_el.text.pieces import CAPITALISED, CASE_BITS, CONTINUES_WORD, STARTS_SENTENCE
+from spacy_el.text.pieces import CAPITALISED, CASE_BITS, CONTINUES_WORD, LOWER, STARTS_SENTENCE
 from spacy_el.text.tags import BEGIN, IGNORE, OUTSIDE
 from spacy_el.training.collator import LabelledPassage
 from spacy_el.training.pretrain.array_corpus import KNOWN_NIL
@@ -22,16 +22,21 @@ from spacy_el.training.pretrain.variation import SHORT_TEXT_PIECES
 # How often each form stands for a name of each kind in a short text. In a long one it is a third as often.
 _RATES = {
     "person": {"last word": 0.55, "first word": 0.04, "namesake": 0.03},
-    "company": {"first word": 0.35, "acronym": 0.08},
+    "company": {"first word": 0.35, "acronym": 0.08, "ordinary word": 0.08},
     "team": {"first word": 0.3, "last word": 0.15},
-    "organization": {"acronym": 0.15, "common word": 0.02},
+    "organization": {"acronym": 0.15, "common word": 0.02, "ordinary word": 0.06},
 }
+_ROW_OF_FORM = {"namesake": KNOWN_NIL, "ordinary word": KNOWN_NIL, "common word": NO_ENTITY}
 _HYPHENATION_RATE, _MIN_HYPHENATED_LETTERS = 0.01, 6
 # A word with less inverse document frequency than this, such as "General", stands for no name.
 _MIN_WEIGHT = 4.0
+# With less than this, it is a word such as "with" or "was".
+_MIN_CONTENT_WEIGHT = 2.5
 # Writers shorten names that their readers know, so an unknown entity keeps its full name more often.
 _SHARE_IF_UNKNOWN = 0.25
-_SPLIT_PLACE_RATE = 0.7
+# A word that was linked with a capital this often, as "Shell" was, is a name too.
+_MIN_USES_OF_NAME = 4
+_SPLIT_PLACE_RATE, _LESSER_TOWN_RATE, _N_LESSER_TOWNS = 0.7, 0.06, 4
 _MAX_LATER_SURNAMES = 2
 _N_PROMINENT, _N_DRAWS, _N_COMMON_PIECES = 30_000, 32, 200
 
@@ -42,7 +47,7 @@ class NameWriter:
     rng: np.random.Generator
 
     def shortened(self, passage: LabelledPassage, catalog: Catalog) -> LabelledPassage:
-        """Cut some names to a word or to their initials, and give a few people another person's name."""
+        """Cut some names to a word or to their initials, and give a few a name that is not theirs."""
         scales = np.where(catalog.exists(passage.rows), 1, _SHARE_IF_UNKNOWN)
         scales /= 1 if len(passage.tags) <= SHORT_TEXT_PIECES else 3
         kinds, tokenizer = self._kinds(passage.rows, passage.types), self.linker.network.tokenizer
@@ -53,15 +58,37 @@ class NameWriter:
                 rates = _RATES[kinds[index]]
                 place = np.cumsum([*rates.values()]).searchsorted(self.rng.random() / scales[index])
                 form = [*rates, ""][place] if " " in text else ""
-            if new_text := self._written(text, form):
+            new_text = self._ordinary_word(passage) if form == "ordinary word" else self._written(text, form)
+            if new_text:
                 text, words = new_text, new_text.split()
-                row = {"namesake": KNOWN_NIL, "common word": NO_ENTITY}.get(form, row)
+                row = _ROW_OF_FORM.get(form, row)
             elif not (self.rng.random() < _HYPHENATION_RATE and (words := self._hyphenated(text))):
                 continue
             first, type_number = int(passage.first_pieces[index]), passage.types[index]
             changed, last = with_name(passage, first, passage.last_pieces[index], words, tokenizer)
             if changed is not passage:
                 passage = with_mention(changed, first, last, text, row, type_number)
+        return passage
+
+    def with_lesser_towns(self, passage: LabelledPassage) -> LabelledPassage:
+        """Write "Paris, Texas" for a few links to Paris. Real text seldom shows a region outweigh fame."""
+        catalog, kinds = self.linker.catalog, self._kinds(passage.rows)
+        assert catalog.profiles is not None
+        for index in lone_names(passage)[::-1].tolist():
+            text, first = passage.texts[index], int(passage.first_pieces[index])
+            if kinds[index] not in ("settlement", "country") or self.rng.random() >= _LESSER_TOWN_RATE:
+                continue
+            rows = catalog.profiles.title_index.with_short_title(fold(text))[:_N_DRAWS]
+            towns = [
+                row
+                for row, kind in zip(rows.tolist(), self._kinds(rows), strict=True)
+                if kind == "settlement" and catalog.kb.title(row).startswith(f"{text}, ")
+            ]
+            if towns:
+                title = catalog.kb.title(row := int(self.rng.choice(towns[:_N_LESSER_TOWNS])))
+                words, tokenizer = title.replace(",", " ,").split(), self.linker.network.tokenizer
+                changed, last = with_name(passage, first, passage.last_pieces[index], words, tokenizer)
+                passage = with_mention(changed, first, last, title, row, passage.types[index])
         return passage
 
     def with_split_places(self, passage: LabelledPassage) -> LabelledPassage:
@@ -181,6 +208,19 @@ class NameWriter:
             word = self.linker.network.tokenizer.backend.id_to_token(self.rng.choice(commonest)) or ""
             return word.upper() if word.isalpha() and 2 < len(word) < 5 else ""
         return self.name_of_kind("person") if form == "namesake" else ""
+
+    def _ordinary_word(self, passage: LabelledPassage) -> str:
+        """One of the passage's words with a capital, as a rating or a button has, or nothing."""
+        ids, shapes, space = passage.pieces.ids, passage.pieces.shapes, self.linker.topic_space
+        assert space is not None
+        is_whole = (shapes == LOWER) & (np.append(shapes[1:], 0) & CONTINUES_WORD == 0)
+        for piece in self.rng.permutation(ids[is_whole])[:_N_DRAWS].tolist():
+            word = self.linker.network.tokenizer.backend.id_to_token(piece) or ""
+            senses = self.linker.catalog.kb.senses(word)
+            is_name = (senses.counts - senses.lowercase_counts).sum() >= _MIN_USES_OF_NAME
+            if word.isalpha() and not is_name and space.piece_weights[piece] >= _MIN_CONTENT_WEIGHT:
+                return word.title()
+        return ""
 
     def _hyphenated(self, text: str) -> list[str]:
         """Its words, with the last one broken at the end of a line."""
