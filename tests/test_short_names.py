@@ -38,6 +38,36 @@ def test_the_name_is_found_and_linked(nlp, text, name, entity):
     assert (name, nlp.get_pipe("entity_linker_pt").get_entity(entity).key) in links(nlp(text))
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Shares of 3M rose.", ["3M"]),
+        ("I went to 7-Eleven.", ["7-Eleven"]),
+        ("They signed to 4AD.", ["4AD"]),
+        ("It cost $3M and has 3M users.", []),
+        ("Procter and Gamble fell.", ["Procter and Gamble"]),
+        ("Johnson and Johnson rose.", ["Johnson and Johnson"]),
+        ("Smith and Wesson makes guns.", ["Smith and Wesson"]),
+        ("Morgan and Stanley met.", ["Morgan", "Stanley"]),
+        ("Clinton and Gore won.", ["Clinton", "Gore"]),
+    ],
+)
+def test_firms_with_a_digit_or_a_conjunction_are_found_whole(nlp, text, expected):
+    assert [name for name, _ in links(nlp(text))] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "entity"),
+    [
+        ("Abercrombie and Fitch", "Abercrombie_&_Fitch"),
+        ("Bath and Body Works", "Bath_&_Body_Works"),
+        ("Bosnia & Herzegovina", "Bosnia_and_Herzegovina"),
+    ],
+)
+def test_an_ampersand_and_its_word_find_each_other(nlp, name, entity):
+    assert links(nlp(f"She wrote about {name} today.")) == [(name, entity)]
+
+
 @pytest.mark.parametrize("text", ["Einstein, Albert", "Einstein, Albert, 1879-1955"])
 def test_a_catalogues_form_of_a_name(nlp, text):
     ((link,),) = nlp.get_pipe("entity_linker_pt").link_spans([nlp.make_doc(text)], [[(0, len(text))]])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spacy_el.gazetteer.gazetteer import Spot
+from spacy_el.linking.firm_names import with_firm_names
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.spotting import scored_spots
 from spacy_el.model.batch import EncoderOutput
@@ -24,10 +25,14 @@ def detect_mentions(
     ends = np.cumsum([len(passage.pieces.ids) for passage in passages])
     by_piece = np.split(output.tag_logits.float().cpu().numpy(), ends[:-1])
     logits = [values[passage.word_offsets[:-1]] for passage, values in zip(passages, by_piece, strict=True)]
-    tagged = [_tagged(passage, values) for passage, values in zip(passages, logits, strict=True)]
+    probabilities = [_name_probabilities(values) for values in logits]
+    tagged = [
+        with_firm_names(linker.catalog, passage, _tagged(passage, values), of_words)
+        for passage, values, of_words in zip(passages, logits, probabilities, strict=True)
+    ]
     found = []
-    for passage, values, names, spots in zip(
-        passages, logits, tagged, scored_spots(linker, passages, tagged, output), strict=True
+    for passage, of_words, names, spots in zip(
+        passages, probabilities, tagged, scored_spots(linker, passages, tagged, output), strict=True
     ):
         detected = _resolve_overlaps(passage, names, spots) if spots else names
         open_spans = passage.document.open_spans
@@ -36,7 +41,7 @@ def detect_mentions(
         if open_spans:
             _mark_disputed(passage, given, mentions)
         mentions += given
-        _set_name_probabilities(passage, mentions, values)
+        _set_name_probabilities(passage, mentions, of_words)
         found.append(sorted(mentions, key=lambda mention: (mention.start, mention.end)))
     return found
 
@@ -84,9 +89,13 @@ def _tagged(passage: Passage, logits: np.ndarray) -> list[Mention]:
     return [mention for mention in mentions if any(map(str.isalnum, mention.text))]
 
 
-def _set_name_probabilities(passage: Passage, mentions: Sequence[Mention], logits: np.ndarray) -> None:
+def _name_probabilities(logits: np.ndarray) -> np.ndarray:
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    by_piece = np.repeat(1 - odds[:, OUTSIDE] / odds.sum(axis=1), np.diff(passage.word_offsets))
+    return 1 - odds[:, OUTSIDE] / odds.sum(axis=1)
+
+
+def _set_name_probabilities(passage: Passage, mentions: Sequence[Mention], of_words: np.ndarray) -> None:
+    by_piece = np.repeat(of_words, np.diff(passage.word_offsets))
     totals = [0.0, *np.cumsum(by_piece, dtype=np.float64).tolist()]
     for mention in mentions:
         first, stop = mention.first_piece, mention.last_piece + 1

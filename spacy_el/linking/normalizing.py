@@ -8,6 +8,7 @@ from spacy_el.gazetteer.gazetteer import Gazetteer
 from spacy_el.gazetteer.matching import has_same_stems
 from spacy_el.kb.names import fold
 from spacy_el.linking.cues import mention_cues
+from spacy_el.linking.firm_names import with_other_conjunction
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.tickers import has_letters_by_chance, write_out_tickers
 from spacy_el.text.coreference import LongerNames
@@ -83,11 +84,12 @@ def _is_stray_article(passage: Passage, first: int, last: int, catalog: Catalog)
 
 
 def _respell(mention: Mention, catalog: Catalog) -> None:
-    """For an unknown name, try joining a word that a line broke, and turning "Einstein, Albert" round."""
+    """For an unknown name, try joining a broken word, turning "Einstein, Albert" round, and "&" for "and"."""
     text = mention.text
     bare = _LIFE_DATES.sub("", text)
     surname, _, first_names = bare.partition(", ")
-    forms = dict.fromkeys([text, _BROKEN_WORD.sub("", text), bare, f"{first_names} {surname}".strip()])
+    turned, conjoined = f"{first_names} {surname}".strip(), with_other_conjunction(catalog, text)
+    forms = dict.fromkeys([text, _BROKEN_WORD.sub("", text), bare, turned, conjoined])
     if len(forms) > 1 and not catalog.knows(mention.name.folded):
         mention.look_up_as(max(forms, key=lambda form: catalog.uses(fold(form))))
 
