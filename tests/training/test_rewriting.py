@@ -33,12 +33,16 @@ def linker():
 
 @pytest.fixture
 def passage(linker):
-    pieces = linker.network.tokenizer.encode_words([word for text, _ in PARTS for word in text.split()])
-    bounds = pieces.word_offsets[np.cumsum([0, *(len(text.split()) for text, _ in PARTS)])]
+    return passage_of(linker, PARTS)
+
+
+def passage_of(linker, parts):
+    pieces = linker.network.tokenizer.encode_words([word for text, _ in parts for word in text.split()])
+    bounds = pieces.word_offsets[np.cumsum([0, *(len(text.split()) for text, _ in parts)])]
     firsts, lasts, tags = bounds[:-1:2], bounds[1::2] - 1, np.full(len(pieces.ids), OUTSIDE)
     for first, last in zip(firsts[:-1], lasts, strict=False):
         tags[first : last + 1] = [BEGIN] + [INSIDE] * (last - first)
-    texts, keys = zip(*PARTS[::2], strict=True)
+    texts, keys = zip(*parts[::2], strict=True)
     rows, text = np.array([*map(linker.catalog.row, keys)]), WindowedText(pieces.ids, pieces.shapes, [])
     texts = [one.replace(" ,", ",") for one in texts]
     return LabelledPassage(text, tags, firsts, lasts, np.full(4, IGNORE), rows, texts, rows, (), ())
@@ -58,7 +62,7 @@ def test_a_short_name_keeps_its_entity_and_a_namesake_has_none(linker, passage):
     found = {name for _ in range(300) for name in names(linker, writer.shortened(passage, linker.catalog))}
     assert {("Merkel", "Angela_Merkel"), ("Berkshire", "Berkshire_Hathaway")} < found
     assert ("WHO", "World_Health_Organization") in found
-    assert KNOWN_NIL in {key for _, key in found}
+    assert {text for text, key in found if key == KNOWN_NIL} > {"Agreed"}
     assert not {text for text, _ in found} & {"World", "Organization", "Hathaway"}
 
 
@@ -71,6 +75,14 @@ def test_a_town_is_parted_from_its_state_and_a_later_surname_is_linked(linker, p
         ("Merkel", "Angela_Merkel"),
     ]
     assert (changed.tags[changed.first_pieces] == BEGIN).all()
+
+
+def test_a_famous_place_sometimes_gives_way_to_a_lesser_town(linker):
+    passage = passage_of(linker, [("Moscow", "Moscow"), *PARTS[1:]])
+    writer = NameWriter(linker, np.random.default_rng(0))
+    found = {names(linker, writer.with_lesser_towns(passage))[0] for _ in range(300)}
+    assert {("Moscow", "Moscow"), ("Moscow, Idaho", "Moscow,_Idaho")} <= found
+    assert all(text.replace(" ", "_") == key for text, key in found)
 
 
 def test_other_layouts_keep_the_mentions_in_place_and_leave_the_corpus_alone(linker, passage):
