@@ -49,6 +49,8 @@ vars:
   # Further dumps and JSONL for the starter, and a folder of Wikimedia's tables to merge its titles by.
   starter_sources: ""
   starter_tables: ""
+  # Annotated news that the starter is calibrated on, as .spacy or JSONL files.
+  starter_dev: ""
   starter_ner: "hf:dslim/bert-base-NER"
   starter_ner_share: 0.008
   starter_ner_share_jsonl: 0.6
@@ -62,11 +64,17 @@ vars:
 
   # For each language of the multilingual weights, TABLES=TEXTS: a wiki's tables, and its dump or linked JSONL.
   multilingual_sources: ""
+  # Likewise TABLES=TEXTS, but texts that are not trained on, to calibrate the weights.
+  multilingual_dev: ""
+  multilingual_encoder: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
   multilingual_ner: "xx_ent_wiki_sm"
   multilingual_steps: 1500
   # Converted corpora, one for each language.
   multilingual_student_corpora: ""
   multilingual_student_steps: 3500
+
+  # For the classifier of kinds: the folder that holds wikipedia-tables/ with its classes and descriptions.
+  kinds_data: "assets"
 
 directories: ["assets", "corpus", "training", "metrics", "packages"]
 
@@ -224,7 +232,7 @@ commands:
         --batch-pieces ${vars.student_batch_pieces} --gpu-id ${vars.gpu_id}
 
   - name: starter-heads
-    help: "Train the linking heads on that encoder, and pack the starter"
+    help: "Train the linking heads on that encoder, and pack and calibrate the starter"
     script:
       - >-
         python scripts/workflow.py spacy-el pretrain configs/small.cfg -o training/starter-heads --${vars.existing}
@@ -232,7 +240,14 @@ commands:
         --paths.weights training/starter/student.zip --system.seed 1 --training.optimizer.learn_rate 6e-4
         --training.max_steps ${vars.starter_heads_steps} --training.eval_frequency 5000
         --components.entity_linker_pt.model.learning.train_tagger false
-      - python scripts/pack_starter.py training/starter-heads/model-last spacy_el/starter/en.zip --corpus corpus/starter
+      - >-
+        python scripts/pack_starter.py training/starter-heads/model-last spacy_el/starter/en.zip
+        --corpus corpus/starter --dev ${vars.starter_dev}
+
+  - name: kinds
+    help: "Retrain the classifier of kinds, on the texts that starter-teacher has converted"
+    script:
+      - python scripts/train_kinds.py "${vars.kinds_data}" corpus/starter --output spacy_el/model/kinds.safetensors
 
   - name: multilingual
     help: "Rebuild the multilingual weights"
@@ -240,7 +255,8 @@ commands:
       - >-
         python scripts/train_multilingual.py ${vars.multilingual_sources} -o spacy_el/starter/multilingual.zip
         --work corpus/multilingual "--ner=${vars.multilingual_ner}" --steps ${vars.multilingual_steps}
-        --workers ${vars.workers}
+        "--encoder=${vars.multilingual_encoder}" --workers ${vars.workers}
+      - python scripts/calibrate.py spacy_el/starter/multilingual.zip ${vars.multilingual_dev}
 
   - name: multilingual-student
     help: "Distil the multilingual weights into a small encoder"
@@ -249,3 +265,4 @@ commands:
         python scripts/distil_encoder.py spacy_el/starter/multilingual.zip ${vars.multilingual_student_corpora}
         -o spacy_el/starter/multilingual-student.zip --checkpoint training/multilingual/student.pt --${vars.existing}
         --steps ${vars.multilingual_student_steps} --batch-pieces ${vars.student_batch_pieces} --gpu-id ${vars.gpu_id}
+      - python scripts/calibrate.py spacy_el/starter/multilingual-student.zip ${vars.multilingual_dev}

@@ -3,10 +3,11 @@
 import argparse
 import io
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from calibrate import calibrate
+from packing.shrinking import shrink
 from twins import Decision, find_twins, read_decisions
 
 from spacy_el.catalog.catalog import Catalog
@@ -20,13 +21,10 @@ from spacy_el.kb.names import title_of
 from spacy_el.kb.records import NO_ENTITY, Alias, AliasSource, Entity
 from spacy_el.linking.archive import entities_file, write_archive
 from spacy_el.linking.linker import Linker
-from spacy_el.linking.shrinking import shrink
 from spacy_el.pipeline.weights import load_weights
 from spacy_el.storage.texts import Texts
 
 MAX_BYTES = 45_000_000
-# Chosen on AIDA testa: news has more names without an entity than Wikipedia has, and harder ones.
-NIL_SHIFT, TEMPERATURE = 0.7, 1.25
 
 
 def released_ids() -> dict[str, str]:
@@ -75,10 +73,9 @@ def pack(options: argparse.Namespace) -> Linker:
     twins = find_twins(linker.catalog.kb, decisions)
     required = [*map(linker.catalog.kb.row, ids)]
     linker = shrink(linker, options.entities, names, required=required, twins=twins)
-    if "name_length" in (architecture := linker.network.architecture).features:
-        linker.network.architecture = replace(architecture, nil_shift=NIL_SHIFT)
-    linker.temperature = TEMPERATURE
     print(f"{len(linker.catalog):,} entities, with {len(twins):,} old titles merged into them")
+    if options.dev:
+        calibrate(linker, options.dev)
     return linker
 
 
@@ -88,6 +85,7 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--corpus", type=Path, help="Keep what it links, and the present starter's ids.")
     parser.add_argument("--entities", type=int, default=640_000, help="Keep this many of the most useful.")
+    parser.add_argument("--dev", nargs="*", default=[], help="Annotated news to calibrate the weights on.")
     options = parser.parse_args()
     files = {path: io.BytesIO() for path in (options.output, entities_file(options.output))}
     weights, entities = files.values()

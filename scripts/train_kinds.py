@@ -121,7 +121,8 @@ def fit(examples: Examples, kinds: np.ndarray, embeddings: torch.Tensor, n_epoch
         return KindClassifier(weights | scaled, "", "")
 
     chances = np.bincount(kinds[usable])[kinds[usable]] ** (BALANCE - 1)
-    order = rng.choice(usable, (n_epochs * len(usable) // BATCH_SIZE, BATCH_SIZE), p=chances / chances.sum())
+    n_steps = max(n_epochs * len(usable) // BATCH_SIZE, 1)
+    order = rng.choice(usable, (n_steps, BATCH_SIZE), p=chances / chances.sum())
     for step, rows in enumerate(order):
         shown = rng.random((4, len(rows))) < np.array([[0.85], [0.55], [0.7], [0.65]])
         # A list's names often say nothing, but something must be left.
@@ -168,7 +169,8 @@ def report(classifier: KindClassifier, examples: Examples) -> None:
         "described": is_described,
         "not described": ~is_described,
     }.items():
-        shares = 100 * np.bincount(kinds[chosen], is_right[chosen]) / np.bincount(kinds[chosen])
+        n_right, n_titles = (np.bincount(kinds[chosen], of, len(KINDS)) for of in (is_right[chosen], None))
+        shares = 100 * n_right / np.maximum(n_titles, 1)
         print(
             f"| {name} | {chosen.sum():,} | {shares.mean():.1f} |", " | ".join(f"{one:.0f}" for one in shares)
         )

@@ -150,11 +150,12 @@ def main() -> None:
         "--ner", required=True, help="A recogniser of PER, ORG, LOC and MISC in all languages."
     )
     parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--encoder", default=ARCHITECTURE.encoder)
     parser.add_argument("--workers", type=int, default=1)
     options = parser.parse_args()
     sources = [Source.parse(pair, options.work) for pair in options.sources]
     torch.manual_seed(PLAN.seed)
-    network, corpora = Network.create(ARCHITECTURE, 0, LABELS), []
+    network, corpora = Network.create(replace(ARCHITECTURE, encoder=options.encoder), 0, LABELS), []
     network.language = ANY_LANGUAGE
     for source in sources:
         if not (path := source.folder / "corpus").joinpath("kb").is_dir():

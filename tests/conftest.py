@@ -1,3 +1,6 @@
+import importlib
+from pathlib import Path
+
 import pytest
 import spacy
 import torch
@@ -7,6 +10,13 @@ from tests.samples import tiny_encoder
 
 # The models are tiny, and threads only get in each other's way.
 torch.set_num_threads(1)
+
+
+@pytest.fixture
+def script(monkeypatch):
+    """Imports a module of scripts/ by its name."""
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "scripts")
+    return importlib.import_module
 
 
 @pytest.fixture(scope="session")

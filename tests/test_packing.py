@@ -1,8 +1,6 @@
 """scripts/pack_starter.py on the toy world, with the decisions of scripts/twins.py."""
 
-import importlib
 from argparse import Namespace
-from pathlib import Path
 
 import pytest
 
@@ -28,12 +26,6 @@ Bergen\tAtlantis\tsame
 MERGED_IN_RELEASE = {"Paris,_Texas": "Paris", "Paris,_Idaho": "Paris", "Vatican_City": "Rome", "Roma": "Rome"}
 
 
-@pytest.fixture
-def script(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "scripts")
-    return importlib.import_module
-
-
 def test_decisions_merge_and_split_and_every_released_id_resolves(
     script, trained_path, tmp_path, monkeypatch
 ):
@@ -51,7 +43,9 @@ def test_decisions_merge_and_split_and_every_released_id_resolves(
     monkeypatch.setattr(packing, "released_ids", lambda: released | MERGED_IN_RELEASE)
     monkeypatch.setattr(packing, "read_decisions", lambda: script("twins").read_decisions(path))
 
-    write_archive(packing.pack(Namespace(pipeline="", corpus=tmp_path, entities=1)), tmp_path / "en.zip")
+    write_archive(
+        packing.pack(Namespace(pipeline="", corpus=tmp_path, entities=1, dev=[])), tmp_path / "en.zip"
+    )
     packed = read_archive(tmp_path / "en.zip", "test").catalog.kb
     moved = {"Brussels": "Istanbul", "Christiania": "Oslo", "Roma": "Rome"}
     for key in released | MERGED_IN_RELEASE:
@@ -85,6 +79,19 @@ def test_the_decisions_agree_with_each_other_and_name_the_starters_ids(script):
     for key, other, is_same in decisions:
         assert NO_ENTITY not in (kb.row(key), kb.row(other))
         assert (into.get(key, key) == into.get(other, other)) == is_same
+
+
+@pytest.mark.parametrize(
+    ("title", "expected"),
+    [
+        ("Exchange-traded fund", True),
+        ("List of Ford Cars", True),
+        ("Founders Fund", False),
+        ("Shell plc", False),
+    ],
+)
+def test_a_titles_case_shows_a_common_noun(script, title, expected):
+    assert script("packing.corrections").is_common_noun(title) == expected
 
 
 def test_pairs_to_read_are_rivals_for_a_name(script):

@@ -10,16 +10,15 @@ from spacy_el.catalog.contexts import ContextCounter, Contexts, unit_rows
 from spacy_el.catalog.evidence import Evidence
 from spacy_el.catalog.inlinks import Inlinks
 from spacy_el.catalog.kinds import KindEvidence, LinkSamples, can_classify, classify
-from spacy_el.catalog.profiles import Profiles, Titles, TopicSpace
+from spacy_el.catalog.profiles import Profiles, TopicSpace
 from spacy_el.catalog.recency import RecentLinks
 from spacy_el.catalog.wording import Wording, encode_wording
 from spacy_el.errors import UserError
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import EntityFlag
-from spacy_el.kb.title_index import index_titles
 from spacy_el.model.kinds import shipped_classifier
 from spacy_el.model.network import Network
-from spacy_el.storage.ragged import Ragged, narrow_offsets, padded
+from spacy_el.storage.ragged import Ragged, narrow_offsets
 from spacy_el.storage.store import Part, digest
 from spacy_el.text.pieces import PieceTokenizer
 
@@ -84,7 +83,7 @@ def build_profiles(
     kinds = np.append(kept, _classify(kb, space, wording, contexts, np.arange(len(kept), len(kb)), samples))
     recent = recent or (base.recent_links if base else RecentLinks())
     page_bounds = base.page_bounds if base else []
-    return _profiles(kb, space, wording, contexts, inlinks, n_articles, page_bounds, kinds, recent)
+    return assemble_profiles(kb, space, wording, contexts, inlinks, n_articles, page_bounds, kinds, recent)
 
 
 def carry_profiles(
@@ -129,61 +128,10 @@ def carry_profiles(
         linked = np.flatnonzero((rows >= 0) & (kb.link_counts[rows] > 0) & (kb.flags[rows] & _OWN == 0))
         np.maximum.at(kinds, rows[linked], profiles.kinds[linked])
     recent = RecentLinks.joined([(profiles.recent_links, rows) for profiles, rows in sources])
-    return _profiles(kb, space, wording, contexts, inlinks, n_articles, page_bounds, kinds, recent)
+    return assemble_profiles(kb, space, wording, contexts, inlinks, n_articles, page_bounds, kinds, recent)
 
 
 def assemble_profiles(
-    kb: KnowledgeBase,
-    space: TopicSpace,
-    titles: Titles,
-    contexts: np.ndarray,
-    context_lengths: np.ndarray,
-    inlinks: Ragged,
-    n_articles: int,
-    *,
-    inlink_counts: np.ndarray | None = None,
-    descriptions: Ragged | None = None,
-    page_bounds: Sequence[int] = (),
-    kinds: np.ndarray | None = None,
-    recent: RecentLinks | None = None,
-) -> Profiles:
-    """From one entry for each row. `inlink_counts` are needed where `inlinks` are only samples."""
-    rows = np.flatnonzero(context_lengths).astype(np.int32)
-    if descriptions is None:
-        descriptions = padded(Ragged.from_lengths(np.zeros(0, np.uint16), []), len(kb))
-    index = index_titles(kb)
-    wording, kinds = (
-        Wording(titles, descriptions, index),
-        np.zeros(len(kb), np.uint8) if kinds is None else kinds,
-    )
-    given = Inlinks(inlinks, inlinks.lengths if inlink_counts is None else inlink_counts)
-    ordered = Inlinks.joined([(given, np.arange(len(kb)))], len(kb))
-    kept = Contexts(rows, contexts[rows], context_lengths[rows])
-    return _profiles(
-        kb, space, wording, kept, ordered, n_articles, page_bounds, kinds, recent or RecentLinks()
-    )
-
-
-def _classify(
-    kb: KnowledgeBase,
-    space: TopicSpace,
-    wording: Wording,
-    contexts: Contexts,
-    rows: np.ndarray,
-    samples: LinkSamples | None = None,
-) -> np.ndarray:
-    if not can_classify(kb.site.language, wording.tokenizer or ""):
-        return np.zeros(len(rows), np.uint8)
-    knows_space = space.identity == shipped_classifier().topic_space
-    directions = (lambda some: unit_rows(contexts.sums(some))) if knows_space else None
-    return classify(KindEvidence(wording.titles, wording.descriptions, directions, samples), rows)
-
-
-def _inlinks_of(profiles: Profiles) -> Inlinks:
-    return Inlinks(profiles.inlinks, profiles.inlink_counts)
-
-
-def _profiles(
     kb: KnowledgeBase,
     space: TopicSpace,
     wording: Wording,
@@ -223,6 +171,25 @@ def _profiles(
         "tokenizer": wording.tokenizer,
     }
     return Profiles({"identity": digest(repr(meta), *(parts[name] for name in sorted(parts))), **meta}, parts)
+
+
+def _classify(
+    kb: KnowledgeBase,
+    space: TopicSpace,
+    wording: Wording,
+    contexts: Contexts,
+    rows: np.ndarray,
+    samples: LinkSamples | None = None,
+) -> np.ndarray:
+    if not can_classify(kb.site.language, wording.tokenizer or ""):
+        return np.zeros(len(rows), np.uint8)
+    knows_space = space.identity == shipped_classifier().topic_space
+    directions = (lambda some: unit_rows(contexts.sums(some))) if knows_space else None
+    return classify(KindEvidence(wording.titles, wording.descriptions, directions, samples), rows)
+
+
+def _inlinks_of(profiles: Profiles) -> Inlinks:
+    return Inlinks(profiles.inlinks, profiles.inlink_counts)
 
 
 def _smallest_type(n_values: int) -> type:

@@ -66,6 +66,10 @@ def kind_numbers(codes: np.ndarray) -> np.ndarray:
     return np.where(codes >> 4 >= _MIN_PROBABILITY * _STEPS, (codes & 15).astype(np.int64), NO_KIND)
 
 
+def sure_code(kind: str) -> int:
+    return _STEPS << 4 | KINDS.index(kind)
+
+
 def likely_kinds(codes: np.ndarray, is_own: np.ndarray) -> list[str | None]:
     """Each entity's kind, or None where the guess is not likely enough to be shown."""
     is_likely = codes >> 4 >= np.where(is_own, _MIN_SHOWN_OWN_STEPS, _MIN_SHOWN_STEPS)

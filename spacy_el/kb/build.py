@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from spacy_el.kb.columns import AliasUses, EntityColumns, join_values, moved_rows, places_among
+from spacy_el.kb.columns import AliasUses, EntityColumns, join_values, places_among
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.merging import alias_uses, entity_columns, merge_into, moved_redirects
@@ -38,25 +38,11 @@ def build_kb(
     return draft.finish()
 
 
-def subset_kb(kb: KnowledgeBase, rows: np.ndarray, names_from: KnowledgeBase | None = None) -> KnowledgeBase:
-    """Keep the given rows, in the given order, with their aliases and redirects.
-
-    With `names_from`, only titles and the names and keys that it has too are kept, and no descriptions.
-    """
+def subset_kb(kb: KnowledgeBase, rows: np.ndarray) -> KnowledgeBase:
+    """Keep the given rows, in the given order, with their aliases and redirects."""
     new_rows = places_among(rows, len(kb))
-    columns = entity_columns(kb, rows)
     sense_rows = new_rows[kb.parts["alias_rows"]]
-    if names_from is None:
-        redirects = moved_redirects(kb, new_rows)
-    else:
-        columns.texts.pop("description", None)
-        numbers = kb.alias_lexicon.numbers(name for name, _ in names_from.alias_lexicon.items())
-        is_shared = np.bincount(numbers[numbers != ABSENT], minlength=len(kb.alias_lexicon)) > 0
-        is_kept = np.repeat(is_shared, Ragged(sense_rows, kb.parts["alias_offsets"]).lengths)
-        sense_rows[~is_kept & (kb.parts["alias_sources"] & AliasSource.TITLE.value == 0)] = NO_ENTITY
-        keys = Texts.of(key for key, _ in chain(names_from.key_lexicon.items(), names_from.redirects()))
-        redirects = keys, moved_rows(np.fromiter(map(kb.row, keys), np.int32), new_rows)
-    return _assembled(kb, columns, sense_rows, redirects)
+    return assemble_kb(kb, entity_columns(kb, rows), sense_rows, moved_redirects(kb, new_rows))
 
 
 def without_aliases(kb: KnowledgeBase, hidden_rows: Mapping[str, Sequence[int]]) -> KnowledgeBase:
@@ -74,10 +60,10 @@ def without_aliases(kb: KnowledgeBase, hidden_rows: Mapping[str, Sequence[int]])
             for row in chain.from_iterable(hidden_rows.values())
         }
         columns.texts["aliases"] = columns.texts["aliases"].with_changes(changes)
-    return _assembled(kb, columns, senses.values, moved_redirects(kb, rows))
+    return assemble_kb(kb, columns, senses.values, moved_redirects(kb, rows))
 
 
-def _assembled(
+def assemble_kb(
     kb: KnowledgeBase, columns: EntityColumns, sense_rows: np.ndarray, redirects: tuple[Texts, np.ndarray]
 ) -> KnowledgeBase:
     draft = Draft(kb.site)

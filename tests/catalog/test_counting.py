@@ -3,9 +3,12 @@ import pytest
 import torch
 
 from spacy_el.catalog import inlinks
+from spacy_el.catalog.contexts import Contexts
 from spacy_el.catalog.counting import assemble_profiles, build_profiles, carry_profiles
 from spacy_el.catalog.evidence import Evidence
-from spacy_el.catalog.profiles import Titles, TopicSpace
+from spacy_el.catalog.profiles import TopicSpace
+from spacy_el.catalog.recency import RecentLinks
+from spacy_el.catalog.wording import encode_wording
 from spacy_el.kb.build import build_kb, extend_kb
 from spacy_el.kb.records import Entity
 from spacy_el.linking.coherence import mutual_information
@@ -34,8 +37,11 @@ def evidence(article, rows):
 
 def of_inlinks(space, tokenizer, lists, n_articles):
     articles = Ragged.from_lengths(np.concatenate(lists), [len(one) for one in lists])
-    titles = Titles.encode(KEYS, tokenizer)
-    return assemble_profiles(KB, space, titles, np.zeros((4, 2)), np.zeros(4), articles, n_articles)
+    sampled = inlinks.Inlinks.joined([(inlinks.Inlinks(articles, articles.lengths), np.arange(4))], 4)
+    wording, kinds = encode_wording(KB, tokenizer), np.zeros(4, np.uint8)
+    return assemble_profiles(
+        KB, space, wording, Contexts.none(2), sampled, n_articles, [], kinds, RecentLinks()
+    )
 
 
 def test_counting_in_rounds_gives_what_one_pass_gives(space, tokenizer, monkeypatch):

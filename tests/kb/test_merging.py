@@ -114,12 +114,3 @@ def test_every_field_survives_growth_storage_and_cutting(tmp_path):
 def test_growth_rebuilds_no_trie():
     kb = extend_kb(TODAY, [Entity("New")], [Alias("Tiger City", "Oslo", 1)])
     assert all(kb.parts[name] is TODAY.parts[name] for name in ("keys", "aliases", "redirects"))
-
-
-def test_a_subset_can_keep_only_the_names_of_another():
-    corpus = build_kb([Entity("Novak_Djoković", 3)], [Alias("Nole", "Novak_Djoković", 3)], site=ENGLISH)
-    whole = mended(corpus)
-    kb = subset_kb(whole, np.array([whole.row("Novak_Djokovic"), whole.row("Oslo")]), names_from=corpus)
-    assert {name for name, _ in kb.alias_lexicon.items()} == {"novak djokovic", "nole", "oslo"}
-    assert list(kb.redirects()) == [("Novak_Djoković", 0)]
-    assert (kb.qid(0), kb.popularity[0], kb.description(0)) == ("Q5812", 900, "")

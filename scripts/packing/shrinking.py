@@ -1,24 +1,32 @@
 """Cuts a linker down to its most useful entities, with coarse vectors that compress well."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from packing.corrections import corrected_kinds, with_news_names
 from spacy_el.catalog.catalog import Catalog
-from spacy_el.catalog.contexts import row_lengths, unit_rows
+from spacy_el.catalog.contexts import Contexts, row_lengths, unit_rows
 from spacy_el.catalog.counting import assemble_profiles
 from spacy_el.catalog.inlinks import Inlinks
 from spacy_el.catalog.popularity import PopularityScale
 from spacy_el.catalog.recency import RecentLinks
+from spacy_el.catalog.wording import Wording
 from spacy_el.errors import UserError
-from spacy_el.kb.build import subset_kb
+from spacy_el.kb.build import assemble_kb, subset_kb
+from spacy_el.kb.columns import moved_rows, places_among
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.kb.merging import join_into
-from spacy_el.kb.records import NO_ENTITY, EntityFlag
+from spacy_el.kb.merging import entity_columns, join_into
+from spacy_el.kb.records import NO_ENTITY, AliasSource, EntityFlag
+from spacy_el.kb.title_index import index_titles
 from spacy_el.linking.linker import Linker
+from spacy_el.storage.lexicon import ABSENT
+from spacy_el.storage.ragged import Ragged
+from spacy_el.storage.texts import Texts
 
 # Rounding steps, in standard deviations. A vector from few links is mostly noise already.
 _FINE_STEP, _COARSE_STEP = 0.4, 1.6
@@ -27,7 +35,7 @@ _LINKS_FOR_FINE_STEP = 20
 _LINKS_FOR_CONTEXT = 4
 _LINKS_OF_UNLISTED_ENTITY = 2
 # What a link counts for if its entity is no name that a text would use, such as "List of lakes".
-_WEIGHT_OF_OTHER_LINKS, _MOST_WORDS_OF_NAME = 0.24, 4
+_WEIGHT_OF_OTHER_LINKS, _MAX_WORDS_OF_NAME = 0.24, 4
 
 
 def shrink(
@@ -40,7 +48,8 @@ def shrink(
 ) -> Linker:
     """The result shares the network, whose table it rounds.
 
-    With `corpus_kb`, it keeps just the entities and names that this corpus links, and no descriptions.
+    With `corpus_kb`, it keeps just the entities and names that this corpus links, without descriptions,
+    and corrects them.
     The `required` rows are kept too. `twins` gives, for some rows, the row that each is merged into.
     """
     catalog, network, space = linker.catalog, linker.network, linker.topic_space
@@ -52,11 +61,12 @@ def shrink(
     survivors = np.arange(len(catalog.kb))
     survivors[list(twins or ())] = list((twins or {}).values())
     rows = np.unique(survivors[np.append(chosen, np.array(required, np.int64))])
-    new_rows = np.full(len(catalog.kb), NO_ENTITY)
-    new_rows[rows] = np.arange(len(rows))
-    new_rows = new_rows[survivors]
+    new_rows = places_among(rows, len(catalog.kb))[survivors]
     sources = np.flatnonzero(new_rows >= 0)
-    kb = _subset(catalog.kb, rows, np.setdiff1d(sources, rows), new_rows, corpus_kb)
+    draft = Draft(subset(catalog.kb, rows, corpus_kb))
+    if len(merged := np.setdiff1d(sources, rows)):
+        join_into(draft, subset(catalog.kb, merged, corpus_kb), new_rows[merged])
+    kb = draft.finish() if corpus_kb is None else with_news_names(draft.finish())
 
     sums = np.zeros((len(rows), profiles.context_width), np.float32)
     np.add.at(sums, new_rows[sources], profiles.context_sums(sources))
@@ -67,19 +77,21 @@ def shrink(
     inlinks = Inlinks.joined([(Inlinks(profiles.inlinks, profiles.inlink_counts), new_rows)], len(rows))
     kinds = np.zeros(len(rows), np.uint8)
     np.maximum.at(kinds, new_rows[sources], profiles.kinds[sources])
+    descriptions = profiles.descriptions.take(rows)
+    if corpus_kb is not None:
+        kinds = corrected_kinds(kb, kinds)
+        descriptions = Ragged.from_lengths(descriptions.values[:0], np.zeros_like(rows))
+    counted = np.flatnonzero(lengths).astype(np.int32)
     smaller = assemble_profiles(
         kb,
         space,
-        profiles.titles.take(rows),
-        contexts,
-        lengths,
-        inlinks.samples,
+        Wording(profiles.titles.take(rows), descriptions, index_titles(kb)),
+        Contexts(counted, contexts[counted], lengths[counted]),
+        inlinks,
         profiles.n_articles,
-        inlink_counts=inlinks.counts,
-        descriptions=profiles.descriptions.take(rows) if corpus_kb is None else None,
-        page_bounds=profiles.page_bounds,
-        kinds=kinds,
-        recent=RecentLinks.joined([(profiles.recent_links, new_rows)]),
+        profiles.page_bounds,
+        kinds,
+        RecentLinks.joined([(profiles.recent_links, new_rows)]),
     )
     table, learned = network.table.weight.float(), rows[rows < len(network.table)]
     for twin, row in (twins or {}).items():
@@ -90,17 +102,20 @@ def shrink(
     return Linker(network, Catalog(kb, smaller, network.tokenizer), temperature=linker.temperature)
 
 
-def _subset(
-    kb: KnowledgeBase,
-    rows: np.ndarray,
-    merged: np.ndarray,
-    new_rows: np.ndarray,
-    names_from: KnowledgeBase | None,
-) -> KnowledgeBase:
-    draft = Draft(subset_kb(kb, rows, names_from))
-    if len(merged):
-        join_into(draft, subset_kb(kb, merged, names_from), new_rows[merged])
-    return draft.finish()
+def subset(kb: KnowledgeBase, rows: np.ndarray, names_from: KnowledgeBase | None) -> KnowledgeBase:
+    """With `names_from`, only titles and the names and keys that it has too are kept, and no descriptions."""
+    if names_from is None:
+        return subset_kb(kb, rows)
+    new_rows = places_among(rows, len(kb))
+    columns, sense_rows = entity_columns(kb, rows), new_rows[kb.parts["alias_rows"]]
+    columns.texts.pop("description", None)
+    numbers = kb.alias_lexicon.numbers(name for name, _ in names_from.alias_lexicon.items())
+    is_shared = np.bincount(numbers[numbers != ABSENT], minlength=len(kb.alias_lexicon)) > 0
+    is_kept = np.repeat(is_shared, Ragged(sense_rows, kb.parts["alias_offsets"]).lengths)
+    sense_rows[~is_kept & (kb.parts["alias_sources"] & AliasSource.TITLE.value == 0)] = NO_ENTITY
+    keys = Texts.of(key for key, _ in chain(names_from.key_lexicon.items(), names_from.redirects()))
+    redirects = keys, moved_rows(np.fromiter(map(kb.row, keys), np.int32), new_rows)
+    return assemble_kb(kb, columns, sense_rows, redirects)
 
 
 def _linked_rows(kb: KnowledgeBase) -> np.ndarray:
@@ -119,7 +134,7 @@ def _by_usefulness(kb: KnowledgeBase, rows: np.ndarray, n_learned: int) -> np.nd
     )
     is_name = (2 * lowercase_uses <= uses) & np.array(
         [
-            key[0].isalpha() and key.count("_") < _MOST_WORDS_OF_NAME and not key.startswith("List_")
+            key[0].isalpha() and key.count("_") < _MAX_WORDS_OF_NAME and not key.startswith("List_")
             for key in keys
         ],
         bool,

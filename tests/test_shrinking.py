@@ -3,14 +3,16 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import spacy
 import torch
 from safetensors.torch import load, load_file, save_file
 
 from spacy_el.errors import UserError
+from spacy_el.kb.build import build_kb
+from spacy_el.kb.records import Alias, Entity
 from spacy_el.linking.archive import read_archive, write_archive
-from spacy_el.linking.shrinking import shrink
 from spacy_el.model.borrowing import FOLDER_VARIABLE
 from spacy_el.pipeline.thinc_model import shim_of
 from spacy_el.pipeline.weights import load_weights
@@ -25,12 +27,17 @@ def linker(trained_path):
     return load_weights(str(trained_path), NAME)
 
 
+@pytest.fixture
+def shrink(script):
+    return script("packing.shrinking").shrink
+
+
 def packed(linker):
     write_archive(linker, buffer := io.BytesIO(), compact=True)
     return buffer
 
 
-def test_a_compact_archive_holds_no_encoder_and_links_as_before(linker, trained_nlp):
+def test_a_compact_archive_holds_no_encoder_and_links_as_before(shrink, linker, trained_nlp):
     archive = packed(shrink(linker, 100))
     with zipfile.ZipFile(archive) as files:
         assert not [name for name in load(files.read("network/weights.safetensors")) if "encoder" in name]
@@ -40,7 +47,7 @@ def test_a_compact_archive_holds_no_encoder_and_links_as_before(linker, trained_
     assert [links(nlp(text)) for text in TEXTS] == [links(trained_nlp(text)) for text in TEXTS]
 
 
-def test_shrinking_keeps_the_first_entities_with_their_aliases(linker):
+def test_shrinking_keeps_the_first_entities_with_their_aliases(shrink, linker):
     kb, smaller = linker.catalog.kb, shrink(linker, 3).catalog.kb
     assert [smaller.key(row) for row in range(len(smaller))] == [kb.key(row) for row in range(3)]
     for row in range(len(kb)):
@@ -48,7 +55,7 @@ def test_shrinking_keeps_the_first_entities_with_their_aliases(linker):
     assert 0 in smaller.senses(kb.title(0)).rows
 
 
-def test_a_twin_gives_its_links_and_its_id_to_the_entity_that_it_joins(linker):
+def test_a_twin_gives_its_links_and_its_id_to_the_entity_that_it_joins(shrink, linker):
     kb, last = linker.catalog.kb, len(linker.catalog.kb) - 1
     smaller = shrink(linker, 3, required=[last], twins={0: 2}).catalog
     assert [smaller.key(row) for row in range(len(smaller))] == [kb.key(row) for row in (1, 2, last)]
@@ -56,6 +63,19 @@ def test_a_twin_gives_its_links_and_its_id_to_the_entity_that_it_joins(linker):
     assert smaller.kb.link_counts[1] == kb.link_counts[0] + kb.link_counts[2]
     inlinks = linker.catalog.profiles.inlinks
     assert set(smaller.profiles.inlinks[1]) == {*inlinks[0], *inlinks[2]}
+
+
+def test_a_subset_can_keep_only_the_names_of_another(script):
+    corpus = build_kb([Entity("Novak_Djoković", 3)], [Alias("Nole", "Novak_Djoković", 3)])
+    whole = build_kb(
+        [Entity("Novak_Djokovic", qid=5812, description="A player", popularity=900), Entity("Oslo")],
+        [Alias("Nole", "Novak_Djokovic", 3), Alias("Christiania", "Oslo")],
+        [("Novak_Djoković", "Novak_Djokovic"), ("Christiania", "Oslo")],
+    )
+    kb = script("packing.shrinking").subset(whole, np.arange(2), corpus)
+    assert {name for name, _ in kb.alias_lexicon.items()} == {"novak djokovic", "nole", "oslo"}
+    assert list(kb.redirects()) == [("Novak_Djoković", 0)]
+    assert (kb.qid(0), kb.popularity[0], kb.description(0)) == ("Q5812", 900, "")
 
 
 def test_a_trained_encoder_cannot_be_left_out(linker):

@@ -1,0 +1,1 @@
+"""Cuts a trained pipeline down to the starter, and corrects its entities."""
