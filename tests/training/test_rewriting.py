@@ -78,10 +78,10 @@ def test_a_town_is_parted_from_its_state_and_a_later_surname_is_linked(linker, p
 
 
 def test_a_famous_place_sometimes_gives_way_to_a_lesser_town(linker):
-    passage = passage_of(linker, [("Moscow", "Moscow"), *PARTS[1:]])
+    passage = passage_of(linker, [("Berlin", "Berlin"), *PARTS[1:]])
     writer = NameWriter(linker, np.random.default_rng(0))
     found = {names(linker, writer.with_lesser_towns(passage))[0] for _ in range(300)}
-    assert {("Moscow", "Moscow"), ("Moscow, Idaho", "Moscow,_Idaho")} <= found
+    assert {("Berlin", "Berlin"), ("Berlin, Maryland", "Berlin,_Maryland")} <= found
     assert all(text.replace(" ", "_") == key for text, key in found)
 
 
