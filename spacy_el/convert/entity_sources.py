@@ -5,11 +5,12 @@ from pathlib import Path
 from spacy_el.convert.spacy_kb import read_spacy_kb
 from spacy_el.kb.records import Alias, Entity
 from spacy_el.readers.column_maps import Columns
-from spacy_el.readers.entity_lists import read_entities
+from spacy_el.readers.entity_lists import entities_in
+from spacy_el.readers.entity_tables import open_entity_table
 from spacy_el.readers.obo import looks_like_obo, read_obo
 from spacy_el.readers.rdf import looks_like_rdf
 from spacy_el.readers.skos import read_skos
-from spacy_el.readers.text_files import first_line, numbered_lines, suffix_of, with_opening
+from spacy_el.readers.text_files import first_line, suffix_of
 
 
 def read_source(path: Path, language: str = "en", columns: Columns = ()) -> tuple[list[Entity], list[Alias]]:
@@ -22,9 +23,9 @@ def read_source(path: Path, language: str = "en", columns: Columns = ()) -> tupl
         return read_spacy_kb(path)
     if path.name == "contents" and path.with_name("strings.json").exists():
         return read_spacy_kb(path.parent)
-    opening, lines = with_opening(numbered_lines(path, keep_ends=True))
-    if suffix_of(path) == ".obo" or looks_like_obo(first_line(opening)):
-        return read_obo(path, lines), []
-    if looks_like_rdf(path, opening):
-        return read_skos(path, lines, language), []
-    return read_entities(path, lines, columns), []
+    file = open_entity_table(path, columns)
+    if suffix_of(path) == ".obo" or looks_like_obo(first_line(file.opening)):
+        return read_obo(path, file.lines), []
+    if looks_like_rdf(path, file.opening):
+        return read_skos(path, file.lines, language), []
+    return entities_in(file, columns), []

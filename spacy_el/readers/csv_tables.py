@@ -88,7 +88,9 @@ def first_row(opening: Sequence[tuple[int, str]]) -> Header | None:
 
 
 def split_row(line: str, delimiter: str) -> list[str]:
-    return next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True), [])
+    # A sheet's row may hold line breaks, as where a header is wrapped.
+    line = re.sub(r"[\r\n]+", " ", line[:100_000].rstrip("\r\n"))
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 
 def _is_quoted(opening: Sequence[tuple[int, str]], header_line: int) -> bool:

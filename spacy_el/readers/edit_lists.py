@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from spacy_el.errors import UserError
-from spacy_el.readers.csv_tables import csv_rows, find_header
 from spacy_el.readers.entity_cells import NULLS, Doubts, items_in_cell, name_in_cell
-from spacy_el.readers.json_records import as_text, json_records, looks_like_json, tidy_id
-from spacy_el.readers.text_files import first_line, numbered_lines, place, with_opening
+from spacy_el.readers.json_records import as_text, tidy_id
+from spacy_el.readers.tables import open_table
+from spacy_el.readers.text_files import place
 
 
 class Pair(NamedTuple):
@@ -48,19 +48,18 @@ def read_merges(path: Path) -> list[Pair]:
 
 def _rows(path: Path, names: Sequence[str]) -> Iterator[tuple[str, str, Any]]:
     """Each row's place, its id, and its value in the column that has one of these names."""
-    opening, lines = with_opening(numbered_lines(path, keep_ends=True))
-    if looks_like_json(first_line(opening)):
-        records = json_records(path, lines)
-    elif header := find_header(opening, "id", ("id", *names)):
-        if any(header.fields.count(name) > 1 for name in ("id", *names)):
-            raise UserError(f"{place(path, header.line)} has two columns of one name. Rename one.")
+    file = open_table(path, "id")
+    records = file.records()
+    if file.objects is None:
+        table = file.table("id", names)
+        if not table.has("id"):
+            raise UserError(f'{place(path)} has no column "id". Start it with the header: id,{names[0]}')
+        columns = {name: table.index(name) for name in ("id", *names) if table.has(name)}
         records = (
-            (place(path, number), dict(zip(header.fields, row, strict=True)))
-            for number, row in csv_rows(path, lines, header)
+            (where, {name: row[index] for name, index in columns.items()})
+            for where, row in table.rows
             if any(map(str.strip, row))
         )
-    else:
-        raise UserError(f'{place(path)} has no column "id". Start it with the header: id,{names[0]}')
     for where, record in records:
         if not (given := [name for name in names if name in record]):
             raise UserError(f'{where} has no "{names[0]}". Give each row an "id" and its "{names[0]}".')

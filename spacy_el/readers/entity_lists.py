@@ -1,4 +1,4 @@
-"""A user's own entities, as CSV or JSONL, and plain lists of keys."""
+"""A user's own entities, as a table or records, and plain lists of keys."""
 
 import logging
 import re
@@ -11,28 +11,32 @@ from spacy_el.errors import UserError
 from spacy_el.kb.names import qid_of
 from spacy_el.kb.records import NIL, Entity, EntityFlag
 from spacy_el.readers.column_maps import FIELDS, LIST_FIELDS, Column, Columns
+from spacy_el.readers.csv_tables import split_row
 from spacy_el.readers.entity_cells import NULLS, Doubts, items_in_cell, name_in_cell, numbers_in_column
-from spacy_el.readers.entity_tables import Row, entity_rows, own_header
-from spacy_el.readers.json_records import as_text, looks_like_json, tidy_id
-from spacy_el.readers.text_files import Lines, first_line, numbered_lines, place, unquoted, with_opening
+from spacy_el.readers.entity_tables import Row, entity_rows, open_entity_table, own_header
+from spacy_el.readers.json_records import as_text, tidy_id
+from spacy_el.readers.tables import TableFile
+from spacy_el.readers.text_files import first_line, place, unquoted
 
 OWN_ENTITY = int(EntityFlag.OWN | EntityFlag.PRIVATE | EntityFlag.LISTED)
 
 _logger = logging.getLogger(__name__)
 # Other programs' files use these names for other things, so a value that does not fit is only reported.
 _LENIENT = frozenset({"label", "popularity", "url", "qid", "same_as"})
-_NUMBER_AS_FLOAT = re.compile(r"\d+\.0|\d([.,]\d+)?E\+\d+")
+_NUMBER_AS_FLOAT = re.compile(r"\d+\.0|\d([.,]\d+)?E\+\d+", re.I)
 _LIKE_A_NAME = re.compile("name|title|label|term|synonym")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.I)
 
 
-def read_entities(path: Path, lines: Lines | None = None, columns: Columns = ()) -> list[Entity]:
-    """`lines`, with their ends, stand in for a file that has been opened already."""
-    opening, lines = with_opening(numbered_lines(path, keep_ends=True) if lines is None else lines)
-    is_csv = not looks_like_json(first_line(opening))
+def read_entities(path: Path, columns: Columns = ()) -> list[Entity]:
+    return entities_in(open_entity_table(path, columns), columns)
+
+
+def entities_in(file: TableFile, columns: Columns) -> list[Entity]:
+    path, is_csv = file.path, file.objects is None
     rows: dict[str, dict[str, Any]] = {}
     places, doubts, unread = dict[str, str](), Doubts(), list[str]()
-    for where, row in entity_rows(path, opening, lines, columns, unread):
+    for where, row in entity_rows(file, columns, unread):
         key = _key(row, where)
         # Only the URL shows that an id is Wikidata's: a user's own "Q1" need not be.
         qid = qid_of(key) if "/" in key else 0
@@ -62,8 +66,8 @@ def read_entities(path: Path, lines: Lines | None = None, columns: Columns = ())
 
 def read_keys(path: Path) -> list[str]:
     """The ids of an entity list, or the lines of a file without a header."""
-    opening, lines = with_opening(numbered_lines(path, keep_ends=True))
-    header = own_header(opening)
+    file = open_entity_table(path)
+    opening, header = file.opening, own_header(file.opening)
     # Further down a plain list, "ID" is an entity.
     if (
         header
@@ -71,10 +75,13 @@ def read_keys(path: Path) -> list[str]:
         and first_line(opening).strip() != dict(opening)[header.line].strip()
     ):
         header = None
-    if header or looks_like_json(first_line(opening)):
-        keys = [_key(row, where) for where, row in entity_rows(path, opening, lines, (), [])]
+    is_plain_sheet = not file.is_text and all(sum(map(bool, split_row(line, ","))) < 2 for _, line in opening)
+    if header or file.objects is not None or not (file.is_text or is_plain_sheet):
+        keys = [_key(row, where) for where, row in entity_rows(file, (), [])]
+    elif is_plain_sheet:
+        keys = [key for _, line in file.lines for cell in split_row(line, ",") if (key := tidy_id(cell))]
     else:
-        keys = _plain_keys([key for _, line in lines if (key := tidy_id(line))])
+        keys = _plain_keys([key for _, line in file.lines if (key := tidy_id(line))])
     if not keys:
         raise UserError(f"{place(path)} lists no entities. Write one id a line.")
     return list(dict.fromkeys(keys))

@@ -19,41 +19,40 @@ from spacy_el.readers.column_maps import (
     layout_of_row,
     query_subjects,
 )
-from spacy_el.readers.csv_tables import Header, column_name, csv_rows, find_header, first_row, split_row
+from spacy_el.readers.csv_tables import Header, column_name, find_header, first_row, split_row
 from spacy_el.readers.json_paths import paths_in, records_inside, values_at
-from spacy_el.readers.json_records import json_records, looks_like_json
-from spacy_el.readers.text_files import Lines, first_line, place
+from spacy_el.readers.tables import Opening, Records, TableFile, open_table
+from spacy_el.readers.text_files import first_line, place
 
 _logger = logging.getLogger(__name__)
 # How SPARQL's TSV and Annif write a URI, and a text with its language or type.
 _RDF_TERM = re.compile(r'<(\w+:[^\s<>]*)>|"(.*)"(?:@[a-zA-Z-]+|\^\^<\S*>)')
 
 Row = list[tuple[Column, Any]]
-Opening = list[tuple[int, str]]
 
 
-def entity_rows(
-    path: Path, opening: Opening, lines: Lines, columns: Columns, unread: list[str]
-) -> Iterator[tuple[str, Row]]:
+def open_entity_table(path: Path, columns: Columns = ()) -> TableFile:
+    return open_table(path, _id_source(columns))
+
+
+def entity_rows(file: TableFile, columns: Columns, unread: list[str]) -> Iterator[tuple[str, Row]]:
     """Each row with its place. A column that `columns` does not mention is the field that it is called.
 
     Where no columns are given or well known, those that are no field are added to `unread`.
     """
-    if looks_like_json(first_line(opening)):
-        return _json_rows(path, lines, columns, unread)
-    return _table_rows(path, opening, lines, columns, unread)
+    return (_table_rows if file.objects is None else _json_rows)(file, columns, unread)
 
 
 def own_header(opening: Opening) -> Header | None:
     return find_header(opening, "id", FIELDS, field_of)
 
 
-def _json_rows(path: Path, lines: Lines, given: Columns, unread: list[str]) -> Iterator[tuple[str, Row]]:
+def _json_rows(file: TableFile, given: Columns, unread: list[str]) -> Iterator[tuple[str, Row]]:
     seen: dict[str, None] = {}
     found: set[str] = set()
     first: dict[str, Any] = {}
     is_known = False
-    for where, record in _json_entities(path, lines, given):
+    for where, record in _json_entities(file.records(), given):
         first, layout = first or record, layout_of_record(record, given)
         columns, row = _completed(given, layout, [*record]), Row()
         for column in columns:
@@ -70,16 +69,18 @@ def _json_rows(path: Path, lines: Lines, given: Columns, unread: list[str]) -> I
         yield where, row
     for column in given:
         if first and column_name(column.source) not in found:
-            raise _no_such_column(place(path), column.source, [*dict.fromkeys([*paths_in(first), *seen])])
-    _report_other_subjects(path, [*seen], given)
+            raise _no_such_column(
+                place(file.path), column.source, [*dict.fromkeys([*paths_in(first), *seen])]
+            )
+    _report_other_subjects(file.path, [*seen], given)
     if not given and not is_known:
         unread += paths_in({name: first.get(name) for name in seen if name not in found})
 
 
-def _json_entities(path: Path, lines: Lines, given: Columns) -> Iterator[tuple[str, dict[str, Any]]]:
+def _json_entities(records: Records, given: Columns) -> Records:
     """The records, or those inside them where they are only envelopes."""
     source = column_name(_id_source(given))
-    for where, record in json_records(path, lines):
+    for where, record in records:
         if source in record or values_at(record, source) or layout_of_record(record, given):
             yield where, record
         elif inner := records_inside(record, source) or (not given and records_inside(record, "item")):
@@ -113,28 +114,27 @@ def _json_cells(record: dict[str, Any], column: Column, where: str) -> list[Any]
     return values if column.field == "name" else values[:1]
 
 
-def _table_rows(
-    path: Path, opening: Opening, lines: Lines, given: Columns, unread: list[str]
-) -> Iterator[tuple[str, Row]]:
-    header, layout = _find_layout(path, opening, given)
+def _table_rows(file: TableFile, given: Columns, unread: list[str]) -> Iterator[tuple[str, Row]]:
+    header, layout = _find_layout(file, given)
     names = [column_name(cell) for cell in header.cells]
     columns = _completed(given, layout, names)
     if not any(column.field == "id" for column in columns):
-        raise _no_such_column(place(path), "id", header.cells)
-    places = [_index(path, header, names, column) for column in columns]
-    _report_other_subjects(path, names, given)
+        raise _no_such_column(place(file.path), "id", header.cells)
+    places = [_index(file, header, names, column) for column in columns]
+    _report_other_subjects(file.path, names, given)
     if not given and not layout:
         unread += [name for index, name in enumerate(names) if name and index not in places]
-    for number, row in csv_rows(path, lines, header):
+    for where, row in file.rows(header):
         if any(map(str.strip, row)):
             cells = [
                 (column, _cell(column, row[index])) for column, index in zip(columns, places, strict=True)
             ]
-            yield place(path, number), cells
+            yield where, cells
 
 
-def _find_layout(path: Path, opening: Opening, given: Columns) -> tuple[Header, Columns]:
+def _find_layout(file: TableFile, given: Columns) -> tuple[Header, Columns]:
     """The header, and the columns of the table if it is a well-known one."""
+    path, opening = file.path, file.opening
     named = [column_name(column.source) for column in given if not column.source.isdecimal()]
     first = first_row(opening)
     if first is None:
@@ -155,13 +155,13 @@ def _find_layout(path: Path, opening: Opening, given: Columns) -> tuple[Header, 
     # With no header above it, any row of several cells is data, even one that lacks some.
     start = next((number for number, cells in rows.items() if sum(map(bool, cells)) > 1), first.line)
     if start > min(rows):
-        _logger.warning("%s is taken for a title, and skipped.", place(path, min(rows)))
+        _logger.warning("%s is taken for a title, and skipped.", file.place(min(rows)))
     # A header may hold digits, as in "ISO3" or "2024", but the column of ids is not called by a number.
     id_sources = {column.source for column in given if column.field == "id"}
     ids = [cell for number, cell in enumerate(rows[start], 1) if str(number) in id_sources]
     if not layout and not "".join(ids).strip().isdecimal():
         message = "%s is read as an entity, as --columns has only numbers. If it is a header, give names."
-        _logger.warning(message, place(path, start))
+        _logger.warning(message, file.place(start))
     unnamed = [""] * len(first.cells)
     return replace(first, line=start - 1, cells=unnamed, fields=unnamed), layout
 
@@ -178,19 +178,19 @@ def _completed(given: Columns, layout: Columns, names: Sequence[str]) -> list[Co
     return columns
 
 
-def _index(path: Path, header: Header, names: list[str], column: Column) -> int:
+def _index(file: TableFile, header: Header, names: list[str], column: Column) -> int:
     name = column_name(column.source)
     if names.count(name) > 1:
         raise UserError(
-            f'{place(path, header.line)} repeats a column, "{name}". Put "|" between the items of one.'
+            f'{file.place(header.line)} repeats a column, "{name}". Put "|" between the items of one.'
         )
     if name in names:
         return names.index(name)
     if not name.isdecimal():
-        raise _no_such_column(place(path), column.source, header.cells)
+        raise _no_such_column(place(file.path), column.source, header.cells)
     if not 1 <= int(name) <= len(names):
         raise UserError(
-            f"{place(path)} has no column {name}. Give --columns a number from 1 to {len(names)}."
+            f"{place(file.path)} has no column {name}. Give --columns a number from 1 to {len(names)}."
         )
     return int(name) - 1
 

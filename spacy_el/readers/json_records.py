@@ -46,6 +46,11 @@ def json_records(
     path: Path, lines: Iterable[tuple[int, str]] | None = None
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each object with its place. `lines` stands in for a file that has been opened already."""
+    return ((where, in_lower_case(record)) for where, record in json_objects(path, lines))
+
+
+def json_objects(path: Path, lines: Iterable[tuple[int, str]] | None) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Like `json_records`, with the names of fields as they are written."""
     rest = ((n, line.rstrip("\r\n")) for n, line in (numbered_lines(path) if lines is None else lines))
     is_first = True
     for number, line in rest:
@@ -128,6 +133,17 @@ def as_text(value: object, name: str, where: str) -> str:
     return _SURROGATE.sub("\ufffd", str(value))
 
 
+def cell_text(value: object) -> str:
+    """Any JSON value as the cell of a table."""
+    text = json.dumps(value, ensure_ascii=False) if isinstance(value, bool | list | dict) else value
+    return "" if text is None else _SURROGATE.sub("\ufffd", str(text))
+
+
+def whole_number(number: float) -> int | None:
+    """None for a fraction, and for a number so large that a float has lost its last digits."""
+    return int(number) if number.is_integer() and abs(number) < 2**53 else None
+
+
 def tidy_id(text: str) -> str:
     """An id as it looks. One that was pasted from a page may have no-break spaces and invisible marks."""
     return (text if text.isascii() else _ODD_SPACE.sub(" ", _INVISIBLE.sub("", text))).strip()
@@ -150,4 +166,4 @@ def _valid_json(path: Path, line: int) -> Iterator[None]:
 def _record(where: str, value: object) -> tuple[str, dict[str, Any]]:
     if not isinstance(value, dict):
         raise UserError(f"{where} is not a JSON object. Write one {{...}} a line.")
-    return where, in_lower_case(value)
+    return where, value

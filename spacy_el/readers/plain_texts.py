@@ -1,4 +1,4 @@
-"""Streams the texts to link from a text file, JSONL or a column of CSV."""
+"""Streams the texts to link from a text file, JSONL or a column of a table."""
 
 import io
 import logging
@@ -9,18 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from spacy_el.errors import UserError
-from spacy_el.readers.csv_tables import column_name, csv_rows, find_header
+from spacy_el.readers.csv_tables import column_name
 from spacy_el.readers.json_records import json_records, looks_like_json, text_field
-from spacy_el.readers.text_files import (
-    MAX_CHARACTERS,
-    Lines,
-    first_line,
-    is_comment,
-    numbered_lines,
-    place,
-    suffix_of,
-    with_opening,
-)
+from spacy_el.readers.tables import Records, is_binary_table, open_table
+from spacy_el.readers.text_files import MAX_CHARACTERS, is_comment, numbered_lines, place, suffix_of
 
 _logger = logging.getLogger(__name__)
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -34,10 +26,14 @@ class PlainText:
     text: str
     offset: int = 0
     kept: Mapping[str, Any] = field(default_factory=dict)
+    is_last_part: bool = True
 
 
 def read_plain_texts(path: Path, max_length: int, keep: Sequence[str] = ()) -> Iterator[PlainText]:
     """A text file is one document, and a JSON object is one. The first line tells which the input holds."""
+    if is_binary_table(path):
+        yield from read_column(path, "text", max_length, keep)
+        return
     lines = numbered_lines(path, keep_ends=True)
     # Blank lines and comments are text unless JSON follows them. A buffer keeps millions of them small.
     skipped, first = io.StringIO(newline=""), []
@@ -51,7 +47,7 @@ def read_plain_texts(path: Path, max_length: int, keep: Sequence[str] = ()) -> I
     # A Markdown page may start with a heading and a block of JSON.
     after_comment = bool(skipped.getvalue().strip())
     if first and looks_like_json(first[0][1]) and (not after_comment or _is_record(path, first[0][1])):
-        yield from _fields(path, chain(first, lines), "text", max_length, keep)
+        yield from _fields(path, json_records(path, chain(first, lines)), "text", max_length, keep)
     elif keep and first:
         raise UserError(
             f"{place(path)} is plain text, with no fields to --keep. Give JSONL, or CSV with --column."
@@ -61,41 +57,36 @@ def read_plain_texts(path: Path, max_length: int, keep: Sequence[str] = ()) -> I
         yield from _cut(str(path), pieces, max_length, {})
 
 
-def read_column(path: Path, column: str, max_length: int, keep: Sequence[str] = ()) -> Iterator[PlainText]:
-    """One column of CSV, or one field of JSONL. The id is the row's "id", or else its number from 1."""
-    opening, lines = with_opening(numbered_lines(path, keep_ends=True))
-    name = column_name(column)
-    if looks_like_json(first_line(opening)):
-        yield from _fields(path, lines, name, max_length, keep)
+def read_column(
+    path: Path, column: str, max_length: int, keep: Sequence[str] = (), max_bytes: int | None = None
+) -> Iterator[PlainText]:
+    """One column of a table, or one field of records. The id is the row's "id", or else its number from 1."""
+    file = open_table(path, column, max_bytes)
+    if file.objects is not None:
+        yield from _fields(path, file.records(), column_name(column), max_length, keep)
         return
-    if (header := find_header(opening, name, (name, "id"))) is None:
-        raise UserError(
-            f'{place(path)} has no column "{column}". Name one of its header, '
-            f"which seems to be: {first_line(opening).strip()[:300]}"
-        )
-    for wanted in (column, *keep):
-        if (count := header.fields.count(column_name(wanted))) > 1:
-            raise UserError(f'{place(path, header.line)} has several columns "{wanted}". Rename the others.')
-        if not count:
-            raise UserError(
-                f'{place(path)} has no column "{wanted}" to keep, but: {", ".join(header.cells)[:300]}'
-            )
-    for index, (_, row) in enumerate(csv_rows(path, lines, header), 1):
-        cells = dict(zip(header.fields, row, strict=True))
+    table = file.table(column, ["id"])
+    text_index, kept_indexes = table.index(column), {name: table.index(name) for name in keep}
+    id_index = table.index("id") if table.has("id") else None
+    for number, (_, row) in enumerate(table.rows, 1):
         if any(map(str.strip, row)):
-            kept = {wanted: cells[column_name(wanted)] for wanted in keep}
-            yield from _cut(cells.get("id", "").strip() or str(index), [cells[name]], max_length, kept)
+            name = "" if id_index is None else row[id_index].strip()
+            kept = {wanted: row[index] for wanted, index in kept_indexes.items()}
+            yield from _cut(name or str(number), [row[text_index]], max_length, kept)
 
 
 def _is_record(path: Path, line: str) -> bool:
     return suffix_of(path) in _JSON_SUFFIXES or (suffix_of(path) != ".md" and '"text"' in line.lower())
 
 
-def _fields(path: Path, lines: Lines, name: str, max_length: int, keep: Sequence[str]) -> Iterator[PlainText]:
+def _fields(
+    path: Path, records: Records, name: str, max_length: int, keep: Sequence[str]
+) -> Iterator[PlainText]:
     unseen = list(keep)
-    for index, (where, record) in enumerate(json_records(path, lines), 1):
+    for index, (where, record) in enumerate(records, 1):
         if name not in record:
-            raise UserError(f'{where} has no "{name}". A line is like {{"id": "1", "{name}": "Oslo won."}}.')
+            fields = ", ".join(record)[:300]
+            raise UserError(f'{where} has no "{name}", but: {fields}. Rename one, or give it as --column.')
         text = text_field(record, name, where) or ""
         kept = {wanted: record.get(wanted.strip().lower()) for wanted in keep}
         unseen = [wanted for wanted in unseen if wanted.strip().lower() not in record]
@@ -114,7 +105,7 @@ def _cut(name: str, pieces: Iterable[str], max_length: int, kept: Mapping[str, A
             text, start = "".join(pending), 0
             while len(text) - start > max_length:
                 end = _last_break(text, start, start + max_length)
-                yield PlainText(name, text[start:end], offset + start, kept)
+                yield PlainText(name, text[start:end], offset + start, kept, is_last_part=False)
                 start = end
             pending, offset, length = [text[start:]], offset + start, len(text) - start
     yield PlainText(name, "".join(pending), offset, kept)

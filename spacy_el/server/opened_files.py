@@ -15,8 +15,9 @@ from spacy_el.errors import UserError
 from spacy_el.readers.annotated import DEFAULT_LABEL
 from spacy_el.readers.annotated_jsonl import read_jsonl
 from spacy_el.readers.json_records import json_records
-from spacy_el.readers.plain_texts import read_plain_texts
+from spacy_el.readers.plain_texts import read_column, read_plain_texts
 from spacy_el.readers.problems import Problems
+from spacy_el.readers.tables import is_binary_table
 from spacy_el.readers.text_files import open_bytes
 from spacy_el.server import limits
 
@@ -67,6 +68,9 @@ def open_file(name: str, content: bytes, *, by_line: bool) -> OpenedFile:
 
 
 def _read(path: Path, name: str, by_line: bool, problems: Problems) -> Iterable[OpenedText]:
+    if is_binary_table(path):
+        rows = read_column(path, "text", limits.MAX_FILE_BYTES, max_bytes=limits.MAX_FILE_BYTES)
+        return (OpenedText(row.id, row.text) for row in _few_enough(rows, name))
     with open_bytes(path) as unpacked:
         if len(unpacked.read(limits.MAX_FILE_BYTES + 1)) > limits.MAX_FILE_BYTES:
             raise HTTPException(

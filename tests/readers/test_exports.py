@@ -184,5 +184,5 @@ def test_one_column_is_streamed_with_ids_or_row_numbers(tmp_path: Path) -> None:
     assert [(one.id, one.text) for one in read_column(path, "body", 10**6)] == rows
     for text in ("ID,body\nn7,Oslo\n", '{"id": "n7", "Body": "Oslo"}'):
         assert list(read_column(saved(path, text), "Body", 99)) == [PlainText("n7", "Oslo")]
-    with pytest.raises(UserError, match='no column "text".*id,body'):
+    with pytest.raises(UserError, match='no column "text".*id, body'):
         list(read_column(saved(path, "id,body\n"), "text", 99))
