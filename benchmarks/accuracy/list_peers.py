@@ -14,7 +14,7 @@ from spacy.util import filter_spans
 
 from benchmarks.accuracy.measures import Answer, Answers
 from benchmarks.sets.lists import GoldText
-from spacy_el.commands.kb_sources import open_list
+from spacy_el.commands.kb_sources import open_lists
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import fold
 from spacy_el.kb.records import NIL
@@ -23,7 +23,7 @@ from spacy_el.text.abbreviations import find_definitions
 
 def open_kb(source: Path, language: str) -> KnowledgeBase:
     """The list as the package reads it, with nothing encoded."""
-    return open_list(source, language, (), {}).kb
+    return open_lists([source], language, (), None, ())[0].kb
 
 
 def written_out(gold: GoldText) -> dict[tuple[int, int], str]:

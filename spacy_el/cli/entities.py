@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spacy_el.cli.pipeline_options import ColumnsOption, EncodingOption, ForceOption
+from spacy_el.cli.pipeline_options import ColumnsOption, EncodingOption, ForceOption, IdPrefixOption
 from spacy_el.errors import UserError
 from spacy_el.kb.names import fold
 from spacy_el.readers.column_maps import FIELDS, parse_columns
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Change a pipeline's entities in bulk, without training.", no_args_is_help=True)
 
 Pipeline = Annotated[str, typer.Argument(metavar="PIPELINE", help='A folder, a package, or "starter".')]
-Keys = Annotated[Path, typer.Argument(metavar="FILE", help='One id a line, or CSV or JSONL with an "id".')]
-Aliases = Annotated[Path, typer.Argument(metavar="FILE", help='CSV or JSONL with "id" and "alias".')]
+Keys = Annotated[Path, typer.Argument(metavar="FILE", help='One id a line, or a table with an "id".')]
+Aliases = Annotated[Path, typer.Argument(metavar="FILE", help='A table with "id" and "alias".')]
 Output = Annotated[
     Path, typer.Option("--output", "-o", metavar="DIR", help="Folder for the changed pipeline.")
 ]
@@ -33,7 +33,7 @@ Output = Annotated[
 def add(
     pipeline: Pipeline,
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="CSV or JSONL: id, name, aliases, description and more.")
+        Path, typer.Argument(metavar="FILE", help="A table: id, name, aliases, description and more.")
     ],
     output: Output,
     columns: ColumnsOption = None,
@@ -99,7 +99,7 @@ def remove_alias(
 @app.command()
 def merge(
     pipeline: Pipeline,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help='CSV or JSONL with "id" and "into".')],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help='A table with "id" and "into".')],
     output: Output,
     encoding: EncodingOption = None,
     force: ForceOption = False,
@@ -159,6 +159,7 @@ def update(
     ],
     output: Output,
     columns: ColumnsOption = None,
+    id_prefix: IdPrefixOption = None,
     encoding: EncodingOption = None,
     force: ForceOption = False,
 ) -> None:
@@ -172,7 +173,9 @@ def update(
         _editing(pipeline, lists, output, force) as linker,
     ):
         shim, folder = shim_of(linker.model), Path(scratch, "kb")
-        updated, changes = update_lists(shim.loaded(), lists, parse_columns(columns), folder, force=force)
+        updated, changes = update_lists(
+            shim.loaded(), lists, parse_columns(columns), folder, id_prefix=id_prefix, force=force
+        )
         shim.hold(updated)
     typer.echo("\n  ".join([f"{output}: updated", *changes]))
 

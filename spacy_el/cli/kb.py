@@ -7,7 +7,13 @@ from typing import Annotated
 
 import typer
 
-from spacy_el.cli.pipeline_options import ColumnsOption, EncodingOption, ForceOption, LanguageOption
+from spacy_el.cli.pipeline_options import (
+    ColumnsOption,
+    EncodingOption,
+    ForceOption,
+    IdPrefixOption,
+    LanguageOption,
+)
 from spacy_el.errors import UserError
 from spacy_el.readers.column_maps import parse_columns
 
@@ -29,7 +35,7 @@ def build(
         list[Path],
         typer.Argument(
             metavar="SOURCE...",
-            help="Wikimedia's tables, entity lists (CSV, JSONL, OBO, OWL, SKOS, a spaCy KB), built folders.",
+            help="Wikimedia's tables, lists (tables, JSON, OBO, OWL, SKOS, a spaCy KB), built folders.",
         ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
@@ -60,6 +66,7 @@ def build(
         Path | None, typer.Option(metavar="DIR", help="Keep the parsed tables here, for further builds.")
     ] = None,
     columns: ColumnsOption = None,
+    id_prefix: IdPrefixOption = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Worker processes.", show_default="one a core, up to 16")
     ] = None,
@@ -79,6 +86,7 @@ def build(
         meaning=meaning,
         work=work,
         columns=parse_columns(columns),
+        id_prefix=id_prefix,
         n_workers=workers or min(n_cores(), _MAX_DEFAULT_WORKERS),
         language=language,
         force=force,

@@ -73,6 +73,15 @@ ColumnsOption = Annotated[
         help="Which columns of a table hold what, by name or number: id=Symbol,name=2,aliases=3:comma.",
     ),
 ]
+IdPrefixOption = Annotated[
+    str | None,
+    typer.Option(
+        "--id-prefix",
+        metavar="TEXT",
+        help="Put this before each id of the lists, as in my:, so that none clashes with a title.",
+        show_default="as in the earlier build",
+    ),
+]
 ForceOption = Annotated[
     bool,
     typer.Option("--force", help="Write the result even where it is worse or emptier than what it replaces."),

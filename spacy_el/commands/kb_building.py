@@ -56,6 +56,7 @@ class BuildOptions:
     meaning: bool | None = None
     work: Path | None = None
     columns: Columns = ()
+    id_prefix: str | None = None
     n_workers: int = 1
     language: str | None = None
     force: bool = False
@@ -126,9 +127,11 @@ def _build(
     # The first source that has a site gives it to the whole.
     sources.sort(key=lambda source: source.kb.site.url_prefix is None)
     known = [*([] if replaced is None else [replaced]), *(source.kb for source in sources)]
-    lists = {name: record for kb in reversed(known) for name, record in kb.lists.items()}
     language = language or (sources[0].kb.site.language if sources else model.language)
-    sources += [kb_sources.open_list(path, language, options.columns, lists) for path in found.lists]
+    lists = kb_sources.open_lists(found.lists, language, options.columns, options.id_prefix, known)
+    for path, listed in zip(found.lists, lists, strict=True):
+        kb_sources.refuse_clashes(path, listed.kb, (source.kb for source in sources))
+    sources += lists
     if any(
         s.profiles and s.profiles.space_identity != model.catalog.profiles.space_identity for s in sources
     ):

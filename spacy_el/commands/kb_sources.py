@@ -1,8 +1,9 @@
 """Opens what `spacy-el kb build` is given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +18,29 @@ from spacy_el.gazetteer.name_index import NameIndex, stored_name_index
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.comparing import spread_rows
 from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.kb.records import Alias, Entity, Site
+from spacy_el.kb.matching import match_entities
+from spacy_el.kb.names import title_of
+from spacy_el.kb.records import NO_ENTITY, Alias, Entity, Site
 from spacy_el.readers.column_maps import Column, Columns
 from spacy_el.readers.entity_lists import OWN_ENTITY
+from spacy_el.readers.tables import file_and_sheet
 from spacy_el.storage.store import META_FILE
+from spacy_el.storage.texts import Texts
 from spacy_el.wikipedia.tables.table_files import TableFiles, find_tables, is_table
 
 PROFILES_FOLDER = "profiles"
 # Enough to know a list again, and to tell whether most of it has gone.
 _N_REMEMBERED_IDS = 200
+
+_Entries = tuple[list[Entity], list[Alias]]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """How a list was read."""
+
+    columns: Columns = ()
+    id_prefix: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,7 +65,7 @@ def sort_sources(paths: Sequence[Path]) -> SourcePaths:
     folders: list[Path] = []
     lists: list[Path] = []
     for path in dict.fromkeys(paths):
-        if not path.exists():
+        if not file_and_sheet(path)[0].exists():
             raise UserError(f"{path} does not exist. Check the path.")
         if not path.is_dir():
             (tables if is_table(path) else lists).append(path)
@@ -76,31 +91,93 @@ def open_folder(path: Path) -> Source:
     return Source(kb, profiles, stored_name_index(kb))
 
 
-def open_list(path: Path, language: str, columns: Columns, earlier: Mapping[str, Any]) -> Source:
-    """`earlier` are the `lists` of an earlier knowledge base, whose columns hold unless others are given."""
-    remembered = None if columns else _read_as_before(path, language, earlier)
-    columns, (entities, aliases) = remembered or (columns, read_source(path, language, columns))
+def open_lists(
+    paths: Sequence[Path],
+    language: str,
+    columns: Columns,
+    id_prefix: str | None,
+    known: Sequence[KnowledgeBase],
+) -> list[Source]:
+    """A list that a `known` knowledge base has keeps its columns and prefix, unless others are given."""
+    earlier = {name: record for kb in reversed(known) for name, record in kb.lists.items()}
+    unclaimed = {name: earlier[name] for name in earlier if name not in {path.name for path in paths}}
+    sources = []
+    for path in paths:
+        read = cache(partial(read_source, path, language))
+        own = {path.name: earlier[path.name]} if path.name in earlier else {}
+        reading = _as_before(path.name, read, columns, own | unclaimed)
+        reading = _Reading(columns or reading.columns, reading.id_prefix if id_prefix is None else id_prefix)
+        entities, aliases = _with_prefix(*read(tuple(reading.columns)), reading.id_prefix, known)
+        sources.append(_source_of_list(path, entities, aliases, reading, language))
+    return sources
+
+
+def _source_of_list(
+    path: Path, entities: list[Entity], aliases: list[Alias], reading: _Reading, language: str
+) -> Source:
     try:
         own = (entity._replace(flags=entity.flags | OWN_ENTITY) for entity in entities)
         kb = build_kb(own, aliases, site=Site(language))
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     ids = [entities[place].key for place in spread_rows(len(entities), _N_REMEMBERED_IDS)]
-    kb.meta["lists"] = {path.name: {"columns": list(map(astuple, columns)), "ids": ids}}
+    kb.meta["lists"] = {
+        path.name: {
+            "columns": list(map(astuple, reading.columns)),
+            "id_prefix": reading.id_prefix,
+            "ids": ids,
+        }
+    }
     return Source(kb)
 
 
-def _read_as_before(
-    path: Path, language: str, earlier: Mapping[str, Any]
-) -> tuple[Columns, tuple[list[Entity], list[Alias]]] | None:
-    """With the columns of an earlier list that has this file's name or some of its ids, if they still fit."""
-    for name in sorted(earlier, key=lambda name: name != path.name):
-        if columns := [Column(*column) for column in earlier[name]["columns"]]:
-            with suppress(UserError):
-                entities, aliases = read_source(path, language, columns)
-                if name == path.name or {entity.key for entity in entities} & set(earlier[name]["ids"]):
-                    return columns, (entities, aliases)
-    return None
+def refuse_clashes(path: Path, listed: KnowledgeBase, others: Iterable[KnowledgeBase]) -> None:
+    """Refuse a list with an id that is the key of something else, as merging would do much later."""
+    keys = Texts.of(map(listed.key, range(len(listed))))
+    try:
+        for other in others:
+            match_entities(other, listed, keys, mend_titles=False)
+    except UserError as error:
+        raise UserError(f"{path}: {error} --id-prefix my: gives all of the list's ids a prefix.") from None
+
+
+def _as_before(
+    name: str, read: Callable[[Columns], _Entries], columns: Columns, earlier: Mapping[str, Any]
+) -> _Reading:
+    """That of the earlier list with this name, or else with the most of its ids, if its columns still fit."""
+    best, best_likeness = _Reading(), (False, 0)
+    for old_name, record in earlier.items():
+        reading = _Reading([Column(*column) for column in record["columns"]], record.get("id_prefix", ""))
+        with suppress(UserError):
+            entities, _ = _with_prefix(*read(tuple(columns or reading.columns)), reading.id_prefix)
+            likeness = old_name == name, len({entity.key for entity in entities} & set(record["ids"]))
+            if likeness > best_likeness:
+                best, best_likeness = reading, likeness
+    return best
+
+
+def _with_prefix(
+    entities: list[Entity], aliases: list[Alias], prefix: str, known: Sequence[KnowledgeBase] = ()
+) -> _Entries:
+    """A list whose ids all have the prefix, as one made from our output does, stays as it is."""
+    if not prefix.isprintable() or prefix != prefix.lstrip():
+        raise UserError(
+            f"--id-prefix {prefix!r} starts with a space or is not printable. Give one such as my:"
+        )
+    if all(entity.key.startswith(prefix) for entity in entities):
+        return entities, aliases
+    keys = {entity.key for entity in entities}
+
+    def other_id(key: str) -> str:
+        """`same_as` may hold an entry's old id, which had the prefix, as well as an article's title."""
+        has_departed = key not in keys and any(kb.row(prefix + key) != NO_ENTITY for kb in known)
+        return prefix + key if has_departed else key
+
+    def prefixed(entity: Entity) -> Entity:
+        name, other_ids = entity.name or title_of(entity.key), tuple(map(other_id, entity.same_as))
+        return entity._replace(key=prefix + entity.key, name=name, same_as=other_ids)
+
+    return [*map(prefixed, entities)], [alias._replace(entity=prefix + alias.entity) for alias in aliases]
 
 
 def source_of_catalog(catalog: Catalog) -> Source:

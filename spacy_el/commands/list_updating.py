@@ -9,7 +9,7 @@ from spacy_el.catalog.counting import carry_profiles
 from spacy_el.catalog.edits import Edits
 from spacy_el.catalog.moving import moved_edits
 from spacy_el.catalog.statements import given_values
-from spacy_el.commands.kb_sources import PROFILES_FOLDER, open_folder, open_list, sort_sources
+from spacy_el.commands.kb_sources import PROFILES_FOLDER, open_folder, open_lists, sort_sources
 from spacy_el.commands.replacing import refuse_losses
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.name_index import NAMES_FOLDER, build_name_index
@@ -25,7 +25,13 @@ _SINGLE_FIELDS = {"name", "description", "label", "url", "popularity", "qid"}
 
 
 def update_lists(
-    linker: Linker, paths: Sequence[Path], columns: Columns, scratch: Path, *, force: bool = False
+    linker: Linker,
+    paths: Sequence[Path],
+    columns: Columns,
+    scratch: Path,
+    *,
+    id_prefix: str | None = None,
+    force: bool = False,
 ) -> tuple[Linker, list[str]]:
     """Return the updated linker, which maps files in `scratch`, and lines that say what changed.
 
@@ -34,7 +40,7 @@ def update_lists(
     old, network, space = linker.catalog, linker.network, linker.topic_space
     if old.profiles is None or space is None or network.ranker is None:
         raise UserError("This linker knows its entities only by learned rows, and so cannot take a new list.")
-    lists = _open_lists(paths, old.kb, columns)
+    lists = _open_lists(paths, old.kb, columns, id_prefix)
     kb, rows = with_new_lists(old.kb, lists, old.edits.by_hand)
     kb = History.of(old.kb).written_into(kb)
     edits = moved_edits(old.edits, kb)
@@ -43,7 +49,10 @@ def update_lists(
         removed = {old.edits.key(row) for row in old.edits.removed}
         unlisted = removed | set(_added_by_hand(old.edits))
         found = [*losses(old.kb, kb, unlisted), *_lost_teaching(linker, edits, removed)]
-        remedy = "Give the whole of every list, check --columns, and put an entry's old id under `same_as`."
+        remedy = (
+            "Give the whole of every list, check --columns and --id-prefix, "
+            "and put an entry's old id under `same_as`."
+        )
         refuse_losses("The update", found, remedy)
 
     kb.save(scratch)
@@ -57,12 +66,15 @@ def update_lists(
     return updated, list(_changes(old.edits, edits, rows))
 
 
-def _open_lists(paths: Sequence[Path], old: KnowledgeBase, columns: Columns) -> list[KnowledgeBase]:
+def _open_lists(
+    paths: Sequence[Path], old: KnowledgeBase, columns: Columns, id_prefix: str | None
+) -> list[KnowledgeBase]:
     found = sort_sources(paths)
     built = [open_folder(path).kb for path in found.folders]
     if found.tables or any(len(entry_rows(kb, ())) < len(kb) for kb in built):
         raise UserError("Give the lists themselves, or a knowledge base that was built from lists alone.")
-    return built + [open_list(path, old.site.language, columns, old.lists).kb for path in found.lists]
+    opened = open_lists(found.lists, old.site.language, columns, id_prefix, [old])
+    return built + [source.kb for source in opened]
 
 
 def _yield_to_lists(edits: Edits, lists: Sequence[KnowledgeBase]) -> None:
