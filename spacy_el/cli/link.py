@@ -3,12 +3,12 @@
 import io
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
@@ -21,10 +21,14 @@ from spacy_el.cli.pipeline_options import (
     PrecisionOption,
 )
 from spacy_el.errors import UserError
+from spacy_el.readers.parquet import import_pyarrow
 from spacy_el.readers.plain_texts import read_column, read_plain_texts
+from spacy_el.readers.tables import file_and_sheet
 from spacy_el.readers.text_files import STDIN
 
 if TYPE_CHECKING:
+    from spacy.language import Language
+
     from spacy_el.commands.display import Linked
     from spacy_el.commands.streaming import LinkedBatch
 
@@ -33,21 +37,41 @@ class Format(StrEnum):
     TABLE = "table"
     JSONL = "jsonl"
     CSV = "csv"
+    TSV = "tsv"
+    PARQUET = "parquet"
     HTML = "html"
     LABEL_STUDIO = "label-studio"
+
+
+class Per(StrEnum):
+    MENTION = "mention"
+    ENTITY = "entity"
 
 
 def link(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help='Text, JSONL or CSV. None, or "-", reads standard input.'),
+        typer.Argument(
+            metavar="[FILE]...", help='Text, JSONL or a table. None, or "-", reads standard input.'
+        ),
     ] = None,
     model: ModelOption = None,
     kb: KbOption = None,
     column: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Link this column of a CSV file, one text a row.")
+        str | None, typer.Option(metavar="NAME", help="Link this column of a table, one text a row.")
     ] = None,
-    output_format: Annotated[Format, typer.Option("--format", help="How to print the links.")] = Format.TABLE,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="In place of standard output.")
+    ] = None,
+    output_format: Annotated[
+        Format | None,
+        typer.Option(
+            "--format", help="How to write the links.", show_default="by --output's suffix, or table"
+        ),
+    ] = None,
+    per: Annotated[
+        Per, typer.Option(help="One row for each mention, or each entity of a text.")
+    ] = Per.MENTION,
     n_process: Annotated[int, typer.Option(min=1, metavar="N", help="Processes that link, on a CPU.")] = 1,
     gpu_id: GpuOption = -1,
     precision: PrecisionOption = None,
@@ -63,7 +87,8 @@ def link(
     encoding: EncodingOption = None,
 ) -> None:
     """Find and link the entities in text."""
-    for file in files or ():
+    output_format = _checked_format(output_format, output, per)
+    for file, _ in map(file_and_sheet, files or ()):
         if file != STDIN and not os.path.exists(file):
             raise UserError(f"{file} does not exist. Give a file's path, or pipe the text to standard input.")
         if file != STDIN and _is_standard_output(file):
@@ -74,12 +99,12 @@ def link(
             )
     if n_process > 1 and gpu_id >= 0:
         raise UserError("--n-process is for the CPU. Leave it out, or leave out --gpu-id.")
-    from spacy_el.commands import display
-    from spacy_el.commands.label_studio import as_label_studio
     from spacy_el.commands.loading import detection_warning, load_pipeline
+    from spacy_el.commands.outputs import output_stream, protect_inputs
     from spacy_el.commands.streaming import link_in_batches
     from spacy_el.pipeline.thinc_model import shim_of
 
+    protect_inputs([output], files or ())
     nlp, linker = load_pipeline(model, kb, gpu_id, precision and precision.value, language)
     if threshold is not None:
         shim_of(linker.model).options = replace(linker.options, threshold=threshold)
@@ -91,19 +116,51 @@ def link(
     read = read_plain_texts if column is None else partial(read_column, column=column)
     texts = (text for file in files or [STDIN] for text in read(file, max_length=nlp.max_length, keep=keep))
     linked = _with_progress(link_in_batches(nlp, texts, n_process))
-    pieces = {
-        Format.TABLE: display.as_table(linked),
-        Format.JSONL: display.as_jsonl(linked),
-        Format.CSV: display.as_csv(linked, keep),
-        Format.HTML: display.as_html(linked, nlp.vocab.writing_system["direction"]),
-        Format.LABEL_STUDIO: as_label_studio(linked),
-    }
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # The table is for the terminal, in its encoding; the others are files.
-        encoding = sys.stdout.encoding if output_format == Format.TABLE else "utf-8"
-        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace", line_buffering=True)
-    for piece in pieces[output_format]:
-        sys.stdout.write(piece)
+    with output_stream(output, for_terminal=output_format == Format.TABLE) as stream:
+        _write(linked, output_format, per, keep, nlp, stream)
+
+
+def _checked_format(asked: Format | None, output: Path | None, per: Per) -> Format:
+    suffix = "" if output is None else output.suffix.lower().removeprefix(".")
+    if asked is None and suffix not in ("", "txt", *Format):
+        raise UserError(
+            f"{output} has the suffix of no format. Give --format with one of: {', '.join(Format)}."
+        )
+    chosen = asked or (Format(suffix) if suffix in [*Format] else Format.TABLE)
+    if per == Per.ENTITY and chosen in (Format.HTML, Format.LABEL_STUDIO):
+        raise UserError(f"The format {chosen} shows mentions. Leave out --per, or give another --format.")
+    if chosen == Format.PARQUET:
+        import_pyarrow()
+        if output is None and sys.stdout.isatty():
+            raise UserError("Parquet is not for a terminal. Give a file, as in -o mentions.parquet.")
+    return chosen
+
+
+def _write(
+    linked: "Linked", output_format: Format, per: Per, keep: Sequence[str], nlp: "Language", stream: TextIO
+) -> None:
+    from spacy_el.commands import display
+    from spacy_el.commands.label_studio import as_label_studio
+    from spacy_el.commands.table_writing import free_names, write_table
+    from spacy_el.pipeline.entity_records import ENTITY_COLUMNS
+
+    if per == Per.ENTITY:
+        documents, fields = display.per_entity(linked, nlp.vocab.lang), ENTITY_COLUMNS
+        layouts = {Format.TABLE: display.as_entity_table(documents)}
+    else:
+        documents, fields = display.per_mention(linked), display.MENTION_COLUMNS
+        layouts = {
+            Format.TABLE: display.as_table(linked),
+            Format.JSONL: display.as_jsonl(linked),
+            Format.HTML: display.as_html(linked, nlp.vocab.writing_system["direction"]),
+            Format.LABEL_STUDIO: as_label_studio(linked),
+        }
+    if output_format in layouts:
+        stream.writelines(layouts[output_format])
+    else:
+        columns = {"id": str, **fields}
+        columns |= dict.fromkeys(free_names(keep, columns), str)
+        write_table(columns, display.as_rows(documents, fields), output_format, stream)
 
 
 def _is_standard_output(file: Path) -> bool:

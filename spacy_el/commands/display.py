@@ -1,39 +1,35 @@
-"""Linked texts as a table, as JSONL, as CSV or as a displaCy page, a piece at a time."""
+"""Linked texts as a table, as JSONL, as rows or as a displaCy page, a piece at a time."""
 
-import csv
-import io
-import json
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from decimal import Decimal
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from html import escape
 from typing import Any
 
 from spacy import displacy
 
-from spacy_el.commands.linked_mentions import LinkedMention
+from spacy_el.commands.table_writing import free_names, harmless, json_line
+from spacy_el.pipeline.candidates import candidate_record
+from spacy_el.pipeline.entity_records import LinkedMention, entity_records
 from spacy_el.readers.plain_texts import PlainText
 
 Linked = Iterable[tuple[PlainText, list[LinkedMention]]]
+Record = dict[str, Any]
+# Each text with a record for each of its rows of output.
+Documents = Iterable[tuple[PlainText, list[Record]]]
 
-# Controls that move the cursor or start an escape sequence, and those that reorder or break a line.
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-# Where a spreadsheet would start a formula. In many countries it takes ";" for the end of a cell.
-_FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
-_NEGATIVE_NUMBER = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]{1,15})?")
-_CSV_COLUMNS = (
-    "id",
-    "start",
-    "end",
-    "mention",
-    "label",
-    "entity",
-    "score",
-    "url",
-    "qid",
-    "custom_ids",
-    "kind",
-)
+MENTION_COLUMNS: dict[str, Any] = {
+    "start": int,
+    "end": int,
+    "mention": str,
+    "label": str,
+    "entity": str,
+    "score": float,
+    "url": str,
+    "qid": str,
+    "custom_ids": list[str],
+    "kind": str,
+}
+_ENTITY_ROW = "{:>7}  {:<30} {:<7} {:>5}  {:<36} {}"
 _ROW = "{:>7} {:>7}  {:<30} {:<7} {:>5}  {:<36} {}"
 # CoNLL's types, for which displaCy has no colour.
 _COLOURS = {"PER": "#c3b9fd", "MISC": "#ffeb80"}
@@ -54,16 +50,16 @@ mark a { text-decoration: underline !important }
 def as_table(linked: Linked) -> Iterator[str]:
     for index, (source, mentions) in enumerate(linked):
         if source.offset == 0:
-            yield ("\n" if index else "") + f"# {_harmless(_heading(source))}\n"
+            yield ("\n" if index else "") + f"# {harmless(_heading(source))}\n"
             yield _row("start", "end", "mention", "label", "score", "entity", "kind")
         for mention in mentions:
             yield _row(
                 source.offset + mention.start,
                 source.offset + mention.end,
-                _harmless(" ".join(mention.text.split())),
-                _harmless(mention.label),
+                harmless(" ".join(mention.text.split())),
+                harmless(mention.label),
                 "" if mention.score is None else f"{mention.score:.2f}",
-                _harmless(_with_custom_ids(mention)),
+                harmless(_with_custom_ids(mention.entity, mention.custom_ids)),
                 mention.kind or "",
             )
 
@@ -71,38 +67,50 @@ def as_table(linked: Linked) -> Iterator[str]:
 def as_jsonl(linked: Linked) -> Iterator[str]:
     """The layout that `spacy-el convert jsonl` reads."""
     for source, mentions in linked:
-        record = {"id": source.id, "offset": source.offset, "text": source.text, "mentions": mentions}
+        record = {"id": source.id, "offset": source.offset, "text": source.text}
+        record["mentions"] = [
+            vars(mention) | {"candidates": [*map(candidate_record, mention.candidates)]}
+            for mention in mentions
+        ]
         yield json_line(record | kept_fields(source, record)) + "\n"
 
 
-def json_line(record: object) -> str:
-    line = json.dumps(record, ensure_ascii=False, default=vars)
-    return _CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", line)
-
-
 def kept_fields(source: PlainText, taken: Collection[str]) -> dict[str, Any]:
-    return dict(zip(_free_names(source.kept, taken), source.kept.values(), strict=True))
+    return dict(zip(free_names(source.kept, taken), source.kept.values(), strict=True))
 
 
-def as_csv(linked: Linked, keep: Sequence[str] = ()) -> Iterator[str]:
-    # Without the byte order mark, Excel would not take the file for UTF-8.
-    yield "\ufeff" + _csv_row(*_CSV_COLUMNS, *_free_names(keep, _CSV_COLUMNS))
+def per_mention(linked: Linked) -> Documents:
     for source, mentions in linked:
-        for mention in mentions:
-            yield _csv_row(
-                source.id,
-                source.offset + mention.start,
-                source.offset + mention.end,
-                " ".join(mention.text.split()),
-                mention.label,
-                mention.entity,
-                None if mention.score is None else f"{mention.score:.4f}",
-                mention.url,
-                mention.qid,
-                "|".join(mention.custom_ids),
-                mention.kind,
-                *(_cell(source.kept.get(name)) for name in keep),
-            )
+        moved = _in_document(source, mentions)
+        yield source, [vars(mention) | {"mention": " ".join(mention.text.split())} for mention in moved]
+
+
+def per_entity(linked: Linked, language: str) -> Documents:
+    """The parts of a document that was cut count together."""
+    mentions: list[LinkedMention] = []
+    for source, found in linked:
+        mentions += _in_document(source, found)
+        if source.is_last_part:
+            yield source, entity_records(mentions, language)
+            mentions = []
+
+
+def as_rows(documents: Documents, fields: Collection[str]) -> Iterator[list[Any]]:
+    """The document's id, a record's fields, and those that are kept."""
+    for source, records in documents:
+        for record in records:
+            yield [source.id, *(record[field] for field in fields), *source.kept.values()]
+
+
+def as_entity_table(documents: Documents) -> Iterator[str]:
+    for index, (source, records) in enumerate(documents):
+        yield ("\n" if index else "") + f"# {harmless(_heading(source))}\n"
+        yield _ENTITY_ROW.format("count", "name", "label", "score", "entity", "kind") + "\n"
+        for record in records:
+            name, label, kind = harmless(record["name"]), harmless(record["label"]), record["kind"] or ""
+            entity = harmless(_with_custom_ids(record["entity"], record["custom_ids"]))
+            row = _ENTITY_ROW.format(record["count"], name, label, f"{record['score']:.2f}", entity, kind)
+            yield row.rstrip() + "\n"
 
 
 def as_html(linked: Linked, direction: str = "ltr") -> Iterator[str]:
@@ -126,38 +134,19 @@ def _row(*cells: object) -> str:
     return _ROW.format(*cells).rstrip() + "\n"
 
 
-def _free_names(names: Iterable[str], taken: Collection[str]) -> list[str]:
-    """A kept field with the name of one of ours gets a prefix."""
-    free: list[str] = []
-    for name in names:
-        while name.lower() in taken or name in free:
-            name = f"input_{name}"
-        free.append(name)
-    return free
-
-
-def _cell(value: Any) -> object:
-    if isinstance(value, bool | list | dict):
-        return json.dumps(value, ensure_ascii=False)
-    # A negative number is no formula, and needs no apostrophe.
-    return Decimal(value) if isinstance(value, str) and _NEGATIVE_NUMBER.fullmatch(value) else value
+def _in_document(source: PlainText, mentions: list[LinkedMention]) -> list[LinkedMention]:
+    """With offsets from the start of the whole document."""
+    shift = source.offset
+    return [replace(mention, start=mention.start + shift, end=mention.end + shift) for mention in mentions]
 
 
 def _heading(source: PlainText) -> str:
     return "  ".join([source.id, *(f"{name}={json_line(value)}" for name, value in source.kept.items())])
 
 
-def _with_custom_ids(mention: LinkedMention) -> str:
-    others = [key for key in mention.custom_ids if key != mention.entity]
-    return f"{mention.entity}  [{', '.join(others)}]" if others else mention.entity
-
-
-def _csv_row(*cells: object) -> str:
-    row = io.StringIO()
-    csv.writer(row, lineterminator="\n").writerow(
-        _FORMULA.sub(r"\1'", _harmless(cell)) if isinstance(cell, str) else cell for cell in cells
-    )
-    return row.getvalue()
+def _with_custom_ids(entity: str, custom_ids: Iterable[str]) -> str:
+    others = [key for key in custom_ids if key != entity]
+    return f"{entity}  [{', '.join(others)}]" if others else entity
 
 
 def _displacy_entity(mention: LinkedMention) -> dict[str, Any]:
@@ -169,7 +158,3 @@ def _displacy_entity(mention: LinkedMention) -> dict[str, Any]:
         shown = f'<a style="color: inherit" href="{escape(mention.url)}">{shown}</a>'
     kind = f" · {escape(mention.kind)}" if mention.kind else ""
     return entity | {"params": {"kb_link": f' <span style="font-weight: normal">{shown}{kind}</span>'}}
-
-
-def _harmless(text: str) -> str:
-    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

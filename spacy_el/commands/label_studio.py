@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from spacy_el import __version__
-from spacy_el.commands.display import Linked, json_line, kept_fields
-from spacy_el.commands.linked_mentions import LinkedMention
+from spacy_el.commands.display import Linked, kept_fields
+from spacy_el.commands.table_writing import json_line
 from spacy_el.errors import UserError
+from spacy_el.pipeline.entity_records import LinkedMention
 from spacy_el.readers.label_studio import ENTITY_TAG, LABEL_TAG, TEXT_TAG
 from spacy_el.readers.plain_texts import PlainText
 

@@ -1,10 +1,16 @@
 """Keeps a command from writing over what it reads."""
 
+import io
 import os
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from spacy_el.errors import UserError
+from spacy_el.readers.tables import file_and_sheet
+from spacy_el.storage.store import replacing
 
 
 def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
@@ -13,7 +19,8 @@ def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str |
     `outputs` are the files and folders that will be replaced. None and paths that do not exist are passed
     over, so options can be given as they come. Leave out a model or a KB that may be changed in place.
     """
-    sources = [Path(source) for source in inputs if source and os.path.exists(source)]
+    files = (file_and_sheet(Path(source))[0] for source in inputs if source)
+    sources = [file for file in files if os.path.exists(file)]
     for output in outputs:
         if output is None or not output.exists():
             continue
@@ -25,6 +32,24 @@ def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str |
                     f"{output} would be replaced, and holds the input {source}. "
                     "Move that file, or give another output."
                 )
+
+
+@contextmanager
+def output_stream(path: Path | None, *, for_terminal: bool = False) -> Iterator[TextIO]:
+    """A file in UTF-8, which replaces an earlier one only once it is whole, or else standard output."""
+    if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            encoding = sys.stdout.encoding if for_terminal else "utf-8"
+            sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace", line_buffering=True)
+        yield sys.stdout
+        return
+    if not path.parent.is_dir():
+        raise UserError(f"{path.parent} is no folder, so {path.name} cannot be written there. Make it first.")
+    with ExitStack() as stack:
+        # A pipe or a device is written to, not replaced.
+        if path.is_file() or not path.exists():
+            path = stack.enter_context(replacing(path.resolve()))
+        yield stack.enter_context(path.open("w", encoding="utf-8", errors="backslashreplace"))
 
 
 def _folders_around(path: Path) -> set[Path]:

@@ -5,9 +5,10 @@ from functools import partial
 
 from spacy.language import Language
 
-from spacy_el.commands.linked_mentions import LinkedMention, find_mentions
+from spacy_el.commands.linked_mentions import find_mentions
 from spacy_el.convert.tokenizing import make_docs
 from spacy_el.errors import UserError
+from spacy_el.pipeline.entity_records import LinkedMention
 from spacy_el.readers.plain_texts import PlainText
 from spacy_el.workers import batches_by_size, map_in_order
 

@@ -11,6 +11,7 @@ from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.custom_ids import custom_ids
 from spacy_el.kb.records import NIL, NO_ENTITY
 from spacy_el.linking.results import DocumentLinks, Link
+from spacy_el.pipeline.candidates import candidate_record
 from spacy_el.pipeline.extensions import store_results
 from spacy_el.pipeline.label_schemes import NUMBER_LABELS
 from spacy_el.pipeline.options import Options
@@ -118,7 +119,8 @@ def _values(span: Span, link: Link, catalog: Catalog) -> dict[str, Any]:
     row = NO_ENTITY if link.entity == NIL else catalog.row(link.entity)
     return {
         "score": link.score,
-        "candidates": [list(candidate) for candidate in link.candidates],
+        "candidates": [*map(candidate_record, link.candidates)],
+        "name": None if row == NO_ENTITY else catalog.title(row),
         "url": catalog.url(row),
         "qid": catalog.qid(row),
         "custom_ids": custom_ids(catalog, row),

@@ -70,6 +70,11 @@ class EntityLinkerPT(TrainablePipe, EntityMethods):
         linker = self._shim.linker
         return () if linker is None else linker.network.labels
 
+    @property
+    def hide_labels(self) -> bool:
+        """Whether `nlp.meta` leaves them out. First use must not change it, as caches hash it."""
+        return self._shim.linker is None or self._shim.is_loaded_on_demand
+
     def use_gpu(self, gpu_id: int = 0) -> None:
         """Run on this CUDA device, through torch alone. -1 is the CPU."""
         self._shim.to_device("cpu" if gpu_id == -1 else "gpu", gpu_id)

@@ -1,13 +1,17 @@
-"""The span extensions. Their values are plain data, under the keys that spaCy moves with a span's text."""
+"""The extensions. Their values are plain data, under the keys that spaCy moves with a span's text."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from spacy.tokens import Doc, Span
 
+from spacy_el.pipeline.candidates import Candidates, candidate_record
+from spacy_el.pipeline.entity_records import LinkedMention, entity_records
+
 # `trim` counts the characters at each end of the span that are not part of the name.
-_FIELDS = ("score", "candidates", "url", "qid", "trim", "custom_ids", "kind")
+_FIELDS = ("score", "candidates", "url", "qid", "trim", "custom_ids", "kind", "name")
 # For each span: [component, entity, values] of every result on it, oldest first. The values of the last
 # lie under their own keys, where `Doc.to_json` looks for them, and are None here.
 _HISTORY = "history"
@@ -23,6 +27,19 @@ def register_extensions() -> None:
     for field, functions in accessors.items():
         if not Span.has_extension(f"el_{field}"):
             Span.set_extension(f"el_{field}", **functions)
+    if not Doc.has_extension("el_entities"):
+        Doc.set_extension("el_entities", getter=_entities)
+
+
+def mentions_of(doc: Doc, spans: Iterable[Span]) -> list[LinkedMention]:
+    text, mentions = doc.text, []
+    for span in spans:
+        start, end = name_offsets(span)
+        values = {field: _read(field, span) for field in _FIELDS if field != "trim"}
+        values["candidates"] = [(key, score) for key, score in values["candidates"] or ()]
+        values["custom_ids"] = values["custom_ids"] or []
+        mentions.append(LinkedMention(start, end, text[start:end], span.label_, span.kb_id_, **values))
+    return mentions
 
 
 def name_offsets(span: Span) -> tuple[int, int]:
@@ -58,10 +75,15 @@ def _take_history(data: dict[Any, Any], place: tuple[int, ...]) -> list[Any]:
 
 def _read(field: str, span: Span) -> Any:
     value = _stored(field, span) if len(span) else None
+    if field == "candidates" and value is not None:
+        return Candidates(value)
     # Serialising turns lists into tuples, and copied docs share their values.
-    if isinstance(value, list | tuple):
-        return [list(pair) for pair in value] if field == "candidates" else list(value)
-    return value
+    return list(value) if isinstance(value, list | tuple) else value
+
+
+def _entities(doc: Doc) -> list[dict[str, Any]]:
+    spans = {(span.start, span.end, span.kb_id): span for span in chain(*doc.spans.values(), doc.ents)}
+    return entity_records(mentions_of(doc, (spans[place] for place in sorted(spans))), doc.lang_)
 
 
 def _stored(field: str, span: Span) -> Any:
@@ -83,6 +105,8 @@ def _stored(field: str, span: Span) -> Any:
 
 def _write(field: str, span: Span, value: Any) -> None:
     """`Doc.from_json` restores values through this."""
+    if field == "candidates" and value is not None:
+        value = [*map(candidate_record, value)]
     data: dict[Any, Any] = span.doc.user_data
     data[_key(field, _place(span))] = value
 

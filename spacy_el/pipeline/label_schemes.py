@@ -40,6 +40,12 @@ def scheme_behind(labels: Iterable[str]) -> frozenset[str]:
     return frozenset() if _SIGNS_OF_ONTONOTES.isdisjoint(labels) else _ONTONOTES
 
 
+def type_of(label: str) -> str:
+    """The linker's own type for a label of any scheme, or for a kind. Any other label is its own."""
+    types = (type_ for type_, labels in _ALL_OF_TYPE.items() if label in labels)
+    return next(types, LABEL_OF_KIND.get(label.lower(), label))
+
+
 def in_scheme(label: str, kind: str | None, scheme: Collection[str], hints: Collection[str] = ()) -> str:
     """The scheme's word for `label`, or `label` itself if it has none.
 

@@ -35,6 +35,7 @@ class LinkerShim(PyTorchShim):
     """`architecture` is None where the config leaves it open."""
 
     has_warned_of_ids = False
+    is_loaded_on_demand = False
 
     def __init__(self, architecture: Architecture | None, learning: Learning) -> None:
         super().__init__(None)
@@ -57,7 +58,7 @@ class LinkerShim(PyTorchShim):
     def hold(self, linker: Linker, counted: Counted | None = None) -> None:
         self._model = linker.network.eval().to(self._device)
         self._counted, self.fine_tuning = counted or Counted(), None
-        self.linker = linker
+        self.linker, self.is_loaded_on_demand = linker, False
 
     def configured(self, kb: Path | str | None = None, shipped: str | None = None) -> Linker:
         """A new linker from the settings. `kb` replaces that setting, and `shipped` the default weights."""
@@ -83,6 +84,7 @@ class LinkerShim(PyTorchShim):
             with self._lock:
                 if self.linker is None:
                     self.hold(self.configured())
+                    self.is_loaded_on_demand = True
         assert self.linker is not None
         return self.linker
 

@@ -1,7 +1,5 @@
 """Kinds, from the classifier that ships to every output."""
 
-import csv
-import io
 import json
 
 import numpy as np
@@ -9,7 +7,7 @@ import pytest
 import spacy
 
 from spacy_el.catalog.kinds import likely_kinds
-from spacy_el.commands.display import as_csv, as_html, as_jsonl, as_table
+from spacy_el.commands.display import as_html, as_jsonl, as_table, per_mention
 from spacy_el.commands.kb_building import BuildOptions, build_kb_folder
 from spacy_el.commands.linked_mentions import find_mentions, link_given_spans
 from spacy_el.model.kinds import KINDS
@@ -58,7 +56,7 @@ def test_the_kind_is_in_every_output_and_the_label_agrees(nlp):
     assert [one.kind for one in given] == kinds
     linked = [(PlainText("1", text), found)]
     assert [one["kind"] for one in json.loads(next(as_jsonl(linked)))["mentions"]] == kinds
-    assert [row["kind"] or None for row in csv.DictReader(io.StringIO("".join(as_csv(linked))))] == kinds
+    assert [row["kind"] for _, rows in per_mention(linked) for row in rows] == kinds
     assert all("company" in "".join(write(linked)) for write in (as_table, as_html))
     assert nlp.get_pipe(NAME).get_entity("Q312").kind == "company"
 

@@ -41,7 +41,7 @@ def test_jsonl_output_keeps_the_order_and_converts_back(tmp_path: Path, trained_
     assert [one.id for one in texts] == [str(text), "5", "2", str(empty)]
     assert texts[0].mentions[-1][:2] == (35, 40) and not problems.by_outcome
     mention = json.loads(result.out.splitlines()[1])["mentions"][-1]
-    assert {"Paris", "Paris,_Texas"} <= {key for key, _ in mention["candidates"]}
+    assert {"Paris", "Paris,_Texas"} <= {candidate["entity"] for candidate in mention["candidates"]}
 
 
 @pytest.mark.parametrize("n_process", [1, 2])
@@ -120,10 +120,7 @@ def test_a_field_that_cannot_be_kept_is_named(tmp_path: Path, trained_path: Path
     options = ("--model", trained_path, "--keep", "Date")
     table = saved(tmp_path / "a.csv", "body,date\nOslo,2020\n")
     assert 'Date="2020"' in spacy_el("link", table, "--column", "body", *options).out
-    assert (
-        'no column "day" to keep'
-        in spacy_el("link", table, "--column", "body", *options, "--keep", "day").err
-    )
+    assert 'no column "day"' in spacy_el("link", table, "--column", "body", *options, "--keep", "day").err
     assert "no fields to --keep" in spacy_el("link", *options, stdin=b"Oslo won.").err
     assert not spacy_el("link", *options, stdin=b'{"text": "a"}').failed and 'field "Date"' in caplog.text
 

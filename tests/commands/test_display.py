@@ -1,12 +1,14 @@
 import csv
+import io
 import json
 import re
 from html import unescape
 
 import pytest
 
-from spacy_el.commands.display import as_csv, as_html, as_jsonl, as_table
+from spacy_el.commands.display import MENTION_COLUMNS, as_html, as_jsonl, as_rows, as_table, per_mention
 from spacy_el.commands.linked_mentions import LinkedMention
+from spacy_el.commands.table_writing import write_table
 from spacy_el.readers.plain_texts import PlainText
 
 
@@ -47,7 +49,9 @@ def test_a_later_part_continues_the_table_of_its_document() -> None:
 
 
 def csv_rows(documents):
-    return list(csv.DictReader("".join(as_csv(documents)).encode().decode("utf-8-sig").splitlines()))
+    rows = as_rows(per_mention(documents), MENTION_COLUMNS)
+    write_table({"id": str, **MENTION_COLUMNS}, rows, "csv", stream := io.StringIO())
+    return list(csv.DictReader(stream.getvalue().encode().decode("utf-8-sig").splitlines()))
 
 
 def test_csv_has_a_row_for_each_mention():
