@@ -10,6 +10,7 @@ from spacy_el.linking.linker import Linker
 from spacy_el.linking.spotting import scored_spots
 from spacy_el.model.batch import EncoderOutput
 from spacy_el.text.decoding import decode_mentions
+from spacy_el.text.elision import mend_elisions
 from spacy_el.text.mentions import Mention
 from spacy_el.text.passages import Passage
 from spacy_el.text.tags import OUTSIDE
@@ -27,7 +28,7 @@ def detect_mentions(
     logits = [values[passage.word_offsets[:-1]] for passage, values in zip(passages, by_piece, strict=True)]
     probabilities = [_name_probabilities(values) for values in logits]
     tagged = [
-        with_firm_names(linker.catalog, passage, _tagged(passage, values), of_words)
+        with_firm_names(linker.catalog, passage, _tagged(linker, passage, values), of_words)
         for passage, values, of_words in zip(passages, logits, probabilities, strict=True)
     ]
     found = []
@@ -77,12 +78,13 @@ def _resolve_overlaps(
     return kept
 
 
-def _tagged(passage: Passage, logits: np.ndarray) -> list[Mention]:
+def _tagged(linker: Linker, passage: Passage, logits: np.ndarray) -> list[Mention]:
     """logits: (n_words, n_tags)"""
     taken, words = passage.document.is_taken, passage.words
+    spans = decode_mentions(logits, taken[words], passage.follows_break)
     mentions = [
         passage.mention(first, last)
-        for first, last in decode_mentions(logits, taken[words], passage.follows_break)
+        for first, last in mend_elisions(passage, spans, linker.catalog.uses)
         # A given span may lie between two words, on one that has no pieces.
         if not passage.document.spans or not taken[words[first] : words[last]].any()
     ]

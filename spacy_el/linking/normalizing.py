@@ -12,6 +12,7 @@ from spacy_el.linking.firm_names import with_other_conjunction
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.tickers import has_letters_by_chance, write_out_tickers
 from spacy_el.text.coreference import LongerNames
+from spacy_el.text.elision import start_of_name
 from spacy_el.text.markup import split_camel_case
 from spacy_el.text.mentions import Mention
 from spacy_el.text.passages import Passage
@@ -69,6 +70,7 @@ def _trim(mention: Mention, passage: Passage, catalog: Catalog) -> None:
         last -= 1
     while first < last and (words[first] in _OPENERS or _is_stray_article(passage, first, last, catalog)):
         first += 1
+    first = max(first, start_of_name(passage, first, last, catalog.uses) or 0)
     if (first, last) != whole:
         core = passage.mention(first, last)
         mention.first_piece, mention.last_piece = core.first_piece, core.last_piece

@@ -30,10 +30,12 @@ _MARKUP = re.compile(
 _WORD = re.compile(r"(?:[^\W\d_]\.){2,}|['’]s\b|[^\W_](?:[^\W_]|[\u0300-\u036f&]|['’](?!s\b)(?=\w))*|\S")
 # A tokenizer that knows only spaces leaves a whole clause in one token. No word is this long.
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]{{9,}}")
-# Within such a run: a Han character, or a few letters of one other script.
+# Within such a run: a Han character, or a few letters of kana or of a script that has no tokenizer.
 _UNSPACED_PART = re.compile(
-    "[\u3400-\u9fff]|[\u3041-\u309f]{1,8}|[\u30a1-\u30fa\u30fc]{1,12}|[\u0e01-\u17ff]{1,8}"
+    "[\u3400-\u9fff]|[\u3041-\u309f]{1,8}|[\u30a1-\u30fa\u30fc]{1,12}|[\u0e81-\u17ff]{1,8}"
 )
+# It has lost a vowel, which the "O'" of "O'Brien" has not.
+ELIDED = re.compile(r"[^\W\d_]{0,5}(?:[^\W\d_aeiou]|qu)['’]", re.I)
 _CAMEL_CUT = re.compile(r"(?<=[a-z]{2})(?=[A-Z][A-Za-z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
 
 
@@ -53,9 +55,13 @@ class Words:
     edges: np.ndarray
 
     def texts(self) -> list[str]:
-        return [
-            self.plain[start:end] for start, end in zip(self.starts.tolist(), self.ends.tolist(), strict=True)
-        ]
+        """For the encoder. It finds names better after "de" than after "d'", so elided words get a vowel."""
+        bounds = zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        texts = [self.plain[start:end] for start, end in bounds]
+        for word in np.flatnonzero(self.ends[:-1] == self.starts[1:]).tolist():
+            if ELIDED.fullmatch(texts[word]) and texts[word + 1][:1].isalpha():
+                texts[word] = texts[word][:-1] + "e"
+        return texts
 
 
 def split_camel_case(text: str) -> str:
