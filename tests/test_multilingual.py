@@ -29,6 +29,7 @@ VISITS = {
         "Чехов_(город)": 900,
         "Москва_(река)": 300,
     },
+    "fr": dict.fromkeys(["Iran", "Airbus", "Alaska", "L'Oréal"], 5000),
     "zh": {"北京市": 9000, "上海市": 8000, "北京大学": 3000, "北京_(消歧义)": 10},
     "ja": {"東京都": 9000, "夏目漱石": 5000, "東京タワー": 3000},
 }
@@ -165,3 +166,18 @@ def test_a_language_that_contradicts_the_rest_is_refused(built, trained_path, tm
     ]:
         finished = spacy_el(*arguments)
         assert finished.failed and message in finished.err
+
+
+def test_an_elided_word_is_no_part_of_a_name_unless_the_name_has_it(built):
+    text = "L'Iran achète des avions d’Airbus. C'est loin de l'Alaska. L'Oréal y vend plus qu'Airbus."
+    assert linked(text, "--kb", built("fr"))[0] == {name: name for name in VISITS["fr"]}
+    nlp, linker = load_pipeline(None, built("fr"))
+    ((link,),) = linker.link_spans([nlp.make_doc("Il vient de l'Alaska.")], [[(12, 20)]])
+    assert link.entity == "Alaska"
+
+
+def test_a_regions_tag_gets_the_weights_and_stems_of_its_language(tmp_path):
+    (path := tmp_path / "list.csv").write_text("id,name\no:1,Hamburger Hafen\n")
+    assert not spacy_el("kb", "build", path, "-o", tmp_path / "kb", "--language", "de-CH").failed
+    found, _ = linked("Die Kräne des Hamburger Hafens stehen still.", "--kb", tmp_path / "kb")
+    assert found == {"Hamburger Hafens": "o:1"} and default_weights("en-gb") == "starter"

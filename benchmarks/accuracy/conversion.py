@@ -22,7 +22,8 @@ import mwparserfromhell
 from mwparserfromhell.nodes import ExternalLink, Tag, Text, Wikilink
 from mwparserfromhell.wikicode import Wikicode
 
-from spacy_el.wikipedia.conversion.tokens import ArticleTokeniser, language_class
+from spacy_el.convert.tokenizing import language_class
+from spacy_el.wikipedia.conversion.tokens import ArticleTokeniser
 from spacy_el.wikipedia.dump.streams import Segment
 from spacy_el.wikipedia.dump.xml_pages import TruncatedDump, read_pages, read_wiki
 from spacy_el.wikipedia.markup.chunks import chunk_spans

@@ -9,6 +9,7 @@ import typer
 from spacy_el.cli.pipeline_options import EncodingOption, ForceOption
 from spacy_el.commands.outputs import protect_inputs
 from spacy_el.errors import UserError
+from spacy_el.kb.language_tags import asked_language
 from spacy_el.readers.annotated import AnnotatedText
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.text_files import stem_of
@@ -20,7 +21,10 @@ _PROBLEMS_SHOWN = 10
 
 Reader = Callable[[Path, Problems], Iterable[AnnotatedText]]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Folder for the .spacy files.")]
-Language = Annotated[str, typer.Option(metavar="CODE", help="The language whose spaCy tokenizer to use.")]
+Language = Annotated[
+    str,
+    typer.Option(metavar="CODE", help="The language whose spaCy tokenizer to use.", callback=asked_language),
+]
 Entities = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Your own entities: CSV, JSONL, OBO or SKOS. Writes DIR/kb."),

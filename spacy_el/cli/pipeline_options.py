@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,19 +9,13 @@ from typing import Annotated
 import typer
 
 from spacy_el.errors import UserError
-from spacy_el.kb.records import LANGUAGE_CODE
+from spacy_el.kb.language_tags import asked_language
 from spacy_el.readers.text_files import ENCODING_VARIABLE
 
 
 class Precision(StrEnum):
     FLOAT32 = "float32"
     INT8 = "int8"
-
-
-def _language_code(text: str | None) -> str | None:
-    if text is not None and not re.fullmatch(LANGUAGE_CODE, text):
-        raise UserError(f"--language {text} is not a language code. Give one such as en or de.")
-    return text
 
 
 def _use_encoding(context: typer.Context, name: str | None) -> str | None:
@@ -52,9 +45,9 @@ LanguageOption = Annotated[
     typer.Option(
         "--language",
         metavar="CODE",
-        help="Such as de. It chooses the tokenizer and the default weights, and in `kb build` the stemmer.",
+        help="Such as de or pt-BR. It chooses the tokenizer, the default weights and a new list's stemmer.",
         show_default="the knowledge base's own",
-        callback=_language_code,
+        callback=asked_language,
     ),
 ]
 ModelOption = Annotated[

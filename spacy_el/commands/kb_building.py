@@ -24,6 +24,7 @@ from spacy_el.kb.columns import moved_rows, places_among
 from spacy_el.kb.comparing import losses
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
+from spacy_el.kb.language_tags import language_code
 from spacy_el.kb.merging import merge_into
 from spacy_el.kb.records import ENGLISH, EntityFlag, Site
 from spacy_el.model.network import Network
@@ -101,7 +102,7 @@ def _build(
     # A knowledge base that is built again, or added to, keeps its language and its weights.
     earlier = None if options.language or found.tables else next(iter(found.folders), None)
     if replaced is not None and language is None and base_name is None:
-        language, earlier = replaced.site.language, output
+        language, earlier = language_code(replaced.site.language), output
         if language not in ENGLISH:
             report(f'The language is "{language}", as in the earlier build. --language gives another.')
     weights = options.model or base_name or default_weights(language or "en", earlier)
@@ -116,7 +117,7 @@ def _build(
     taught: dict[str, str] = {}
     if base_name is not None:
         base = model if weights == base_name else load_weights(base_name, FACTORY, language or "en")
-        if options.language not in (None, base.language):
+        if options.language not in (None, language_code(base.language)):
             raise UserError(
                 f'--language is {options.language}, but {base_name} has entities in "{base.language}". '
                 "Leave out one of --language and --base."
@@ -175,7 +176,7 @@ def _losses(old: KnowledgeBase, new: KnowledgeBase) -> Iterator[str]:
 def _language(found: kb_sources.SourcePaths, asked: str | None) -> str | None:
     """That of the tables or of the first knowledge base. Lists alone have the one that is asked for."""
     own = found.tables.site.language if found.tables else language_of(next(iter(found.folders), None))
-    if asked and own and asked != own:
+    if asked and own and asked != language_code(own):
         raise UserError(
             f'--language is {asked}, but the sources are in "{own}". Leave the option out: lists are read in '
             "the language of the tables or the knowledge base beside them."

@@ -7,6 +7,7 @@ from pathlib import Path
 import spacy
 from spacy.language import Language
 
+from spacy_el.convert.tokenizing import language_class
 from spacy_el.errors import UserError
 from spacy_el.pipeline import FACTORY
 from spacy_el.pipeline.component import EntityLinkerPT
@@ -14,7 +15,6 @@ from spacy_el.pipeline.languages import language_of
 from spacy_el.pipeline.thinc_model import shim_of
 from spacy_el.pipeline.weights import MULTILINGUAL, STARTER
 from spacy_el.storage.folders import recover_folder
-from spacy_el.wikipedia.conversion.tokens import language_class
 
 
 def load_pipeline(
@@ -37,7 +37,7 @@ def load_pipeline(
         shim_of(nlp.add_pipe(FACTORY).model).language = language  # type: ignore[attr-defined]
     else:
         nlp = _load(str(name))
-        if language and language_class(language).lang != nlp.lang:
+        if language and nlp.lang not in (language, language_class(language).lang):
             raise UserError(
                 f'--language is {language}, but the pipeline {name} is for "{nlp.lang}". Leave the option '
                 "out: a saved pipeline keeps its tokenizer."

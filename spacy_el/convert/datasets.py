@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import spacy
 from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
@@ -17,6 +16,7 @@ from spacy_el.convert.given_candidates import (
     resolve_candidates,
 )
 from spacy_el.convert.gold_docs import make_doc
+from spacy_el.convert.tokenizing import language_class
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NIL
 from spacy_el.readers.annotated import LINKS_KEY, AnnotatedText
@@ -52,11 +52,7 @@ def write_splits(
     """Write `output/<split>.spacy`. All input is read first, so a fault in it overwrites nothing."""
     if any(folder.is_file() for folder in (output, *output.parents)):
         raise UserError(f"{output} is a file, or lies in one. Give -o the name of a folder.")
-    try:
-        nlp = spacy.blank(language)
-    except ImportError as error:
-        cause = " ".join(str(error).split())
-        raise UserError(f"spaCy has no tokenizer for {language!r} ({cause}). Try --language xx.") from None
+    nlp = language_class(language)()
     current = Reconciler(read_redirects(redirects))
     docs = {name: [make_doc(t.with_entities(current), nlp) for t in texts] for name, texts in splits.items()}
     for name, split in docs.items():

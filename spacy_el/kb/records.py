@@ -9,7 +9,6 @@ NO_ENTITY = -1
 ENGLISH = frozenset({"en", "simple"})
 # As in spaCy.
 ANY_LANGUAGE = "xx"
-LANGUAGE_CODE = r"[a-z]{2,3}(-[a-z]+)*"
 
 
 class EntityFlag(IntFlag):

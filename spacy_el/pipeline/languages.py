@@ -3,26 +3,23 @@
 import warnings
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 
 import numpy as np
-from spacy.tokenizer import Tokenizer
+from spacy.language import Language
 
 from spacy_el.catalog.profiles import Profiles
+from spacy_el.convert.tokenizing import language_class, make_docs
 from spacy_el.errors import UserError
 from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.kb.records import ANY_LANGUAGE, ENGLISH
+from spacy_el.kb.language_tags import language_code
+from spacy_el.kb.records import ANY_LANGUAGE
 from spacy_el.linking.linker import Linker
 from spacy_el.pipeline.weights import MULTILINGUAL, STARTER, shipped_for
 from spacy_el.storage.folders import recover_folder
 from spacy_el.storage.store import META_FILE, read_meta
 from spacy_el.text.passages import Document
-from spacy_el.wikipedia.conversion.tokens import language_class
-
-# spaCy's tokenizer takes quadratic time on a long run of marks.
-_MAX_CUT_LENGTH = 60
-_CACHED_WORDS = 20_000
 
 
 def language_of(kb: Path | str | None) -> str | None:
@@ -41,7 +38,8 @@ def default_weights(language: str, kb: Path | str | None = None) -> str:
             profiles = Profiles.open(recover_folder(Path(kb)) / "profiles")
             if shipped := shipped_for(profiles.meta.get("tokenizer")):
                 return shipped
-    return STARTER if {language, language_of(kb) or language} <= ENGLISH else MULTILINGUAL
+    codes = {language_code(language), language_code(language_of(kb) or language)}
+    return STARTER if codes == {"en"} else MULTILINGUAL
 
 
 def warn_if_unsuited(linker: Linker, language: str) -> None:
@@ -56,9 +54,9 @@ def warn_if_unsuited(linker: Linker, language: str) -> None:
                 stacklevel=1,
             )
         return
-    if of_kb != learned and not {of_kb, learned} <= ENGLISH:
+    if language_code(of_kb) != language_code(learned):
         what = f'the knowledge base is in "{of_kb}"'
-    elif language not in (learned, ANY_LANGUAGE) and language != _spacy_code(learned):
+    elif language_code(language) not in (language_code(learned), ANY_LANGUAGE):
         what = f'the pipeline is for "{language}"'
     else:
         return
@@ -74,40 +72,22 @@ def with_words_of_kb(document: Document, linker: Linker, language: str) -> Docum
     """Cut the tokens where the knowledge base's language does too: English leaves "d'Airbus" whole."""
     if document.word_vectors is not None or not _is_foreign(linker, language):
         return document
-    starts, ends, text = document.word_starts, document.word_ends, document.text
-    cuts = [
-        start + cut
-        for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
-        if 1 < end - start <= _MAX_CUT_LENGTH and not text[start:end].isalnum()
-        for cut in _cuts(text[start:end], linker.language)
-    ]
-    if not cuts:
-        return document
+    (doc,) = make_docs(_blank(linker.language), [document.text])
+    starts, ends = document.word_starts, document.word_ends
+    cuts = np.array([token.idx for token in doc], np.int64)
+    cuts = cuts[starts.searchsorted(cuts) > ends.searchsorted(cuts, side="right")]
     return replace(document, word_starts=np.union1d(starts, cuts), word_ends=np.union1d(ends, cuts))
-
-
-@lru_cache(_CACHED_WORDS)
-def _cuts(word: str, language: str) -> list[int]:
-    tokenizer = _rule_based_tokenizer(language)
-    return [] if tokenizer is None else [token.idx for token in tokenizer(word)[1:]]
 
 
 def _is_foreign(linker: Linker, language: str) -> bool:
     """Whether the entities are in a language that spaCy knows, and for which the pipeline is not made."""
-    if language == linker.language or not len(linker.catalog.kb):
+    if language_code(language) == language_code(linker.language) or not len(linker.catalog.kb):
         return False
     # spaCy's multi-language tokenizer is much like its English one.
-    suited = _spacy_code(linker.language)
-    return suited not in (language, ANY_LANGUAGE) and (language, suited) != (ANY_LANGUAGE, "en")
+    suited = language_class(linker.language).lang
+    return suited != ANY_LANGUAGE and (language, suited) != (ANY_LANGUAGE, "en")
 
 
 @cache
-def _spacy_code(language: str) -> str | None:
-    """spaCy has other codes than the wikis for a few languages."""
-    return language_class(language).lang
-
-
-@cache
-def _rule_based_tokenizer(language: str) -> Tokenizer | None:
-    tokenizer = language_class(language)().tokenizer
-    return tokenizer if isinstance(tokenizer, Tokenizer) else None
+def _blank(language: str) -> Language:
+    return language_class(language)()

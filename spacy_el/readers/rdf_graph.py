@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from spacy_el.kb.language_tags import language_code
+from spacy_el.kb.records import ANY_LANGUAGE
 from spacy_el.readers.rdf import RDF, statements
 from spacy_el.readers.text_files import Lines
 
@@ -40,8 +42,6 @@ _FIELDS = {
 }
 # The fields that a subproperty fills too. Of two that it lies under, the earlier counts.
 _INHERITED = ("text", *_LABELS, "label", "definition", "scopeNote", "example", "comment", "exactMatch")
-# Several languages, none, and an undetermined one: such a label serves every language.
-_ANY_LANGUAGE = ("mul", "zxx", "und")
 
 
 class Value(NamedTuple):
@@ -59,7 +59,7 @@ class Graph:
         def value_of(term: BlankNode | Literal | NamedNode) -> Value:
             if isinstance(term, Literal):
                 language = (term.language or "").lower()
-                return Value(term.value, "" if language.partition("-")[0] in _ANY_LANGUAGE else language)
+                return Value(term.value, "" if language_code(language) == ANY_LANGUAGE else language)
             return Value(BLANK + term.value if isinstance(term, BlankNode) else term.value, None)
 
         self.resources: dict[str, dict[str, list[Value]]] = defaultdict(dict)

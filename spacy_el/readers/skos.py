@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from spacy_el.errors import UserError
+from spacy_el.kb.language_tags import language_code
 from spacy_el.kb.names import qid_of
 from spacy_el.kb.records import Entity
 from spacy_el.readers.entity_lists import OWN_ENTITY
@@ -33,7 +34,7 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 
 def read_skos(path: Path, lines: Lines, language: str = "en") -> list[Entity]:
     """A term's key is its URI. It takes the labels of other languages only if it has none in this one."""
-    graph, language = Graph(path, lines), language.lower().partition("-")[0]
+    graph, language = Graph(path, lines), language_code(language)
     entities, replaced, tally = [], {}, Tally()
     for uri in _terms(graph, tally):
         if {"true", "1"} & graph.plain(uri, "deprecated"):
@@ -128,4 +129,4 @@ def _entity(graph: Graph, uri: str, names: list[str], language: str) -> Entity:
 
 
 def _in_language(texts: Iterable[Value], language: str) -> list[str]:
-    return [text.text for text in texts if (text.language or language).partition("-")[0] == language]
+    return [text.text for text in texts if language_code(text.language or language) == language]

@@ -101,7 +101,7 @@ def test_a_fault_overwrites_nothing(tmp_path: Path) -> None:
     for arguments, message in (
         ((good, bad), "b.jsonl, line 2 is not valid JSON"),
         ((good, saved(tmp_path / "x" / "a.json", record(0, "A"))), "would both become a.spacy"),
-        ((good, "--language", "klingon"), "no tokenizer for 'klingon'"),
+        ((good, "--language", "klingon"), "klingon is not a language code"),
     ):
         result = spacy_el("convert", "jsonl", *arguments, "-o", tmp_path)
         assert result.failed and message in result.err

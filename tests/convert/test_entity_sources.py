@@ -150,6 +150,13 @@ def test_a_hidden_label_is_never_the_name_and_mul_serves_every_language(tmp_path
     assert [(one.name, one.aliases) for one in entities] == [("Wien", ("Viena",)), ("H2O", ("Water", "Aqua"))]
 
 
+@pytest.mark.parametrize(("asked", "tag"), [("no", "nb"), ("nb", "no"), ("pt", "pt-BR")])
+def test_labels_are_chosen_by_their_language_however_it_is_tagged(tmp_path, asked, tag):
+    text = f'<urn:a> <{_SKOS}prefLabel> "Norway"@en, "Norge"@{tag} .'
+    (entity,), _ = read_source(saved(tmp_path / "a.ttl", text), asked)
+    assert (entity.name, entity.aliases) == ("Norge", ())
+
+
 def test_owl_classes_and_individuals(tmp_path: Path) -> None:
     fever, clinic = read_source(saved(tmp_path / "a.owl", _OWL))[0]
     assert fever == _TERMS[0]._replace(description="Feeling hot", same_as=("X:2", "X:9"))

@@ -2,9 +2,11 @@ import random
 
 import pytest
 import spacy
+from spacy.tokens import Doc
 
 from spacy_el.convert import tokenizing
-from spacy_el.convert.tokenizing import MAX_RUN, make_docs
+from spacy_el.convert.tokenizing import MAX_RUN, language_class, make_docs
+from spacy_el.errors import UserError
 from spacy_el.wikipedia.conversion.tokens import ArticleTokeniser
 
 NLP = spacy.blank("en")
@@ -52,3 +54,31 @@ def test_an_article_s_long_run_is_cut_in_the_same_way():
     tokens = ArticleTokeniser("en")(text, [(0, len(text))], [])
     words = [text[start:end] for start, end in zip(tokens.starts, tokens.ends, strict=True)]
     assert words == ["Oslo", "Rome", "=" * 200, "Köln", "won", "."]
+
+
+@pytest.mark.parametrize("sentence", ["彼は東京都に住んでいる。", "東京都", "㍿ 東京都\n\n"])
+def test_a_long_japanese_text_is_tokenised_whole(sentence):
+    pytest.importorskip("sudachipy")
+    (doc,) = make_docs(language_class("ja")(), [text := sentence * 7000])
+    assert doc.text == text and doc[0].pos_
+    assert sum(token.text == "東京" for token in doc) >= 6980
+
+
+def test_a_tokenizer_that_collapses_white_space_shifts_no_offset():
+    nlp = spacy.blank("xx")
+    nlp.tokenizer = lambda text: Doc(nlp.vocab, text.split())
+    (doc,) = make_docs(nlp, [text := "\n 서울에서  부산까지\r\n\t간다"])
+    assert doc.text == text
+    assert [token.idx for token in doc if not token.is_space] == list(map(text.index, text.split()))
+
+
+@pytest.mark.parametrize(("tag", "code"), [("no", "nb"), ("pt-br", "pt"), ("ko", "xx"), ("ltg", "xx")])
+def test_a_tag_chooses_the_tokenizer(tag, code):
+    assert language_class(tag)().lang == code
+
+
+@pytest.mark.parametrize("code", ["ja", "th"])
+def test_a_missing_extra_is_named(code, monkeypatch):
+    monkeypatch.setattr(tokenizing, "find_spec", lambda name: None)
+    with pytest.raises(UserError, match=rf"spacy-el\[{code}\]"):
+        language_class(code)

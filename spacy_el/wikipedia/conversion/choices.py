@@ -1,11 +1,10 @@
 """What the user chooses about a conversion."""
 
-import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from spacy_el.errors import UserError
-from spacy_el.kb.records import LANGUAGE_CODE
+from spacy_el.kb.language_tags import asked_language
 
 HUGGING_FACE_PREFIX = "hf:"
 
@@ -41,8 +40,7 @@ class ConversionSettings:
             raise UserError(
                 "Only a recogniser from Hugging Face uses --gpu-id. Name one with --ner hf:MODEL."
             )
-        if self.language is not None and not re.fullmatch(LANGUAGE_CODE, self.language):
-            raise UserError(f"--language {self.language} is not a language code. Give one such as en or de.")
+        asked_language(self.language)
 
     def for_jsonl(self) -> "ConversionSettings":
         return self if self.ner_share_jsonl is None else replace(self, ner_share=self.ner_share_jsonl)

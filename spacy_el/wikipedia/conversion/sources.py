@@ -6,6 +6,7 @@ from pathlib import Path
 
 from spacy_el import __version__
 from spacy_el.errors import UserError
+from spacy_el.kb.language_tags import language_code
 from spacy_el.storage.store import digest, fingerprint
 from spacy_el.wikipedia.conversion.choices import ConversionSettings
 from spacy_el.wikipedia.dump.dump_files import DumpFiles, find_files
@@ -24,8 +25,8 @@ class Sources:
     @classmethod
     def find(cls, paths: Iterable[str | Path], settings: ConversionSettings) -> "Sources":
         files = find_files(paths)
-        wiki = _common_wiki(files.xml) if files.xml else Wiki(settings.language or "en")
-        if settings.language not in (None, wiki.language):
+        wiki = _common_wiki(files.xml) if files.xml else Wiki(language_code(settings.language or "en"))
+        if settings.language and language_code(settings.language) != language_code(wiki.language):
             raise UserError(
                 f"--language is {settings.language}, but {files.xml[0]} is in {wiki.language}. "
                 "Leave the option out: JSONL beside a dump is read in the dump's language."

@@ -9,12 +9,11 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import spacy
 from spacy.language import Language, create_tokenizer
 from spacy.tokenizer import Tokenizer
 from spacy.vocab import Vocab
 
-from spacy_el.convert.tokenizing import MAX_RUN, words_of_run
+from spacy_el.convert.tokenizing import MAX_RUN, language_class, words_of_run
 from spacy_el.wikipedia.conversion.words import WordClasses
 
 _SPACE, _NEWLINE = 0, 1
@@ -29,17 +28,6 @@ class Tokens:
     types: np.ndarray
     starts: np.ndarray
     ends: np.ndarray
-
-
-def language_class(language: str) -> type[Language]:
-    """spaCy's language, or its multi-language one where it has none or lacks the library for it."""
-    try:
-        found = spacy.util.get_lang_class("en" if language == "simple" else language)
-        if not _is_rule_based(found):
-            found()
-    except (ImportError, ValueError):
-        return spacy.util.get_lang_class("xx")
-    return found
 
 
 def _is_rule_based(language: type[Language]) -> bool:

@@ -15,7 +15,7 @@ _TABLE = re.compile(
     r"(?:(?P<wiki>[a-z_]+)-\w+-)?(?P<table>page|page_props|redirect)\.sql(?:\.(?:gz|bz2|xz))?"
     r"|clickstream(?:-(?P<clicked>[a-z_]+)-[\d-]+)?\.tsv(?:\.(?:gz|bz2|xz))?"
 )
-_DATABASE = re.compile(r"([a-z_]+?)(wiki|wikibooks|wikinews|wikiquote|wikisource|wikivoyage|wiktionary)")
+_DATABASE = re.compile(r"([a-z_]+?)(wiki(?:books|news|quote|source|versity|voyage)?|wiktionary)")
 
 
 @dataclass(frozen=True)

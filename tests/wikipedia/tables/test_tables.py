@@ -46,6 +46,7 @@ def test_without_a_clickstream_popularity_comes_from_length_and_redirects(read, 
         ("simplewiki", Site("en", "https://simple.wikipedia.org/wiki/")),
         ("zh_yuewiki", Site("zh-yue", "https://zh-yue.wikipedia.org/wiki/")),
         ("dewikivoyage", Site("de", "https://de.wikivoyage.org/wiki/")),
+        ("frwikiversity", Site("fr", "https://fr.wikiversity.org/wiki/")),
         ("intranet", Site()),
     ],
 )
