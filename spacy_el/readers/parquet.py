@@ -3,6 +3,7 @@
 import datetime
 import math
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -34,17 +35,26 @@ def parquet_records(file: Path, max_bytes: int | None) -> Iterator[tuple[str, di
     pyarrow, n_rows, n_bytes = import_pyarrow(), 0, 0
     try:
         with file.open("rb") as stream:
+            table = pyarrow.parquet.ParquetFile(stream)
+            counters = _counters(table.schema_arrow.pandas_metadata or {})
             # One long text may stand for a whole batch, so under a limit the rows are counted singly.
-            for batch in pyarrow.parquet.ParquetFile(stream).iter_batches(1 if max_bytes else _BATCH_ROWS):
+            for batch in table.iter_batches(1 if max_bytes else _BATCH_ROWS):
                 if max_bytes and (n_bytes := n_bytes + batch.nbytes) > max_bytes:
                     raise UserError(f"{file} unpacks to more than {max_bytes:,} bytes. Split it.")
                 for record in batch.to_pylist():
+                    record |= {name: next(counter) for name, counter in counters.items()}
                     n_rows += 1
                     yield f"{file}, row {n_rows}", _plain(record)
     except UserError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise UserError(f"{file} cannot be read as Parquet ({error}). Copy or write it again.") from None
+
+
+def _counters(metadata: dict[str, Any]) -> dict[str, Iterator[int]]:
+    """pandas stores an index of evenly spaced ids as a range in the metadata, and not as a column."""
+    ranges = (index for index in metadata.get("index_columns", ()) if isinstance(index, dict))
+    return {str(index["name"]): count(index["start"], index["step"]) for index in ranges if index["name"]}
 
 
 def _plain(value: Any) -> Any:

@@ -76,6 +76,18 @@ def test_records_go_into_data_frames_and_parquet(trained_nlp):
     assert datasets.Dataset.from_list(rows).to_list() == expected
 
 
+def test_a_stored_doc_with_pairs_and_without_names_has_its_entities(trained_nlp):
+    doc = trained_nlp(TEXT)
+    expected = [ent._.el_candidates for ent in doc.ents], doc._.el_entities
+    for ent in doc.ents:
+        doc.user_data["._.", "el_candidates", ent.start_char, ent.end_char] = [
+            *map(list, ent._.el_candidates)
+        ]
+        del doc.user_data["._.", "el_name", ent.start_char, ent.end_char]
+    (doc,) = DocBin(docs=[doc], store_user_data=True).get_docs(trained_nlp.vocab)
+    assert ([ent._.el_candidates for ent in doc.ents], doc._.el_entities) == expected
+
+
 def test_candidates_behave_as_a_list_of_pairs():
     pairs = [["A", 0.5], ["B", 0.25]]
     candidates = Candidates(pairs)

@@ -5,6 +5,7 @@ import sys
 from decimal import Decimal
 
 import openpyxl
+import pandas
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -93,6 +94,12 @@ def test_parquet_s_types_become_plain_values(tmp_path):
         read_entities(path)
     (entity,) = read_entities(parquet(path, rows[:2]))
     assert (entity.key, entity.name, entity.aliases) == ("17", "NULL", ("A|B",))
+
+
+@pytest.mark.parametrize("ids", [range(10, 14, 2), ["10", "12"]])
+def test_the_index_of_a_data_frame_is_a_column(tmp_path, ids):
+    pandas.DataFrame({"text": ["a", "b"]}, pandas.Index(ids, name="id")).to_parquet(tmp_path / "a")
+    assert [text.id for text in read_plain_texts(tmp_path / "a", 99)] == ["10", "12"]
 
 
 def test_titles_margins_and_merged_cells(tmp_path):
