@@ -95,7 +95,7 @@ def margin_over_rivals(outputs: Tensor, scorer_margins: Tensor) -> Tensor:
 @lru_cache
 def shipped_judge(name: str, device: torch.device) -> Judge:
     """The frozen "spotter" or "matcher"."""
-    stored = load_file(WEIGHTS_PATH, str(device))
+    stored = load_file(WEIGHTS_PATH)
     prefix = f"{name}."
     weights = {key.removeprefix(prefix): one.float() for key, one in stored.items() if key.startswith(prefix)}
     # Random initial values would disturb the caller's random state.
@@ -104,4 +104,4 @@ def shipped_judge(name: str, device: torch.device) -> Judge:
             {key.split(".")[1]: (len(one), one.shape[1]) for key, one in weights.items() if one.ndim > 1}
         )
     judge.load_state_dict(weights, assign=True)
-    return judge.requires_grad_(False)
+    return judge.to(device).requires_grad_(False)
