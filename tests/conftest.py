@@ -1,4 +1,5 @@
 import importlib
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import torch
 
 from tests import world
 from tests.samples import tiny_encoder
+from tests.second_device import second_device
 
 # The models are tiny, and threads only get in each other's way.
 torch.set_num_threads(1)
@@ -36,3 +38,10 @@ def trained_path(encoder, tmp_path_factory):
 def trained_nlp(trained_path):
     """Shared between tests: one that edits it must load its own from `trained_path`."""
     return spacy.load(trained_path)
+
+
+@pytest.fixture
+def gpu():
+    """The device of GPU 0: a real one if there is one, and otherwise a stand-in."""
+    with nullcontext(torch.device("cuda", 0)) if torch.cuda.is_available() else second_device() as device:
+        yield device

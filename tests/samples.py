@@ -41,3 +41,17 @@ def tiny_encoder(path: Path, *, width: int = 32, n_layers: int = 2) -> str:
     model.save_pretrained(path)
     tokenizer.save(str(path / "tokenizer.json"))
     return str(path)
+
+
+def tiny_transformer(encoder, folder):
+    """`tiny_encoder` with the tokenizer files that spacy-transformers needs."""
+    from transformers import PreTrainedTokenizerFast
+
+    specials = {f"{name}_token": f"[{name.upper()}]" for name in ("pad", "unk", "cls", "sep", "mask")}
+    tokenizer = PreTrainedTokenizerFast(
+        tokenizer_file=f"{encoder}/tokenizer.json", model_max_length=512, **specials
+    )
+    tokenizer.save_pretrained(folder)
+    for name in ("config.json", "model.safetensors"):
+        (folder / name).write_bytes((Path(encoder) / name).read_bytes())
+    return str(folder)

@@ -25,6 +25,7 @@ from spacy_el.training.finetune.tuning import FineTuning
 from spacy_el.training.settings import Learning
 from spacy_el.training.small_recipe import SMALL_ARCHITECTURE, SMALL_FINE_TUNING
 from tests import world
+from tests.samples import tiny_transformer
 from tests.world import links
 
 NAME = "entity_linker_pt"
@@ -154,15 +155,7 @@ def test_the_paper_s_aida_config_asks_for_its_alias_table(paper_path, tmp_path):
 
 
 def test_one_transformer_serves_ner_and_the_linker(trained_path, encoder, tmp_path):
-    from transformers import PreTrainedTokenizerFast
-
-    specials = {f"{name}_token": f"[{name.upper()}]" for name in ("pad", "unk", "cls", "sep", "mask")}
-    tokenizer = PreTrainedTokenizerFast(
-        tokenizer_file=f"{encoder}/tokenizer.json", model_max_length=512, **specials
-    )
-    tokenizer.save_pretrained(folder := tmp_path / "transformer")
-    for name in ("config.json", "model.safetensors"):
-        (folder / name).write_bytes((Path(encoder) / name).read_bytes())
+    folder = tiny_transformer(encoder, tmp_path / "transformer")
     overrides = {"paths.weights": str(trained_path), "components.transformer.model.name": str(folder)}
     overrides["components.transformer.model.transformer_config"] = {"num_hidden_layers": 1}
     tuned, changed = run_config("shared_encoder.cfg", tmp_path, **overrides)

@@ -1,18 +1,22 @@
 import json
+from unittest.mock import patch
 
 import pytest
 import spacy
 import torch
 
+from spacy_el.errors import UserError
 from spacy_el.model.losses import compute_losses
 from spacy_el.training.cluster import Cluster
 from tests.cli.in_process import spacy_el
 from tests.training.processes import run_together
 from tests.training.tiny_runs import ARCHITECTURE, checkpoint_tensors, new_run
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+pytestmark = pytest.mark.usefixtures("gpu")
 CONFIGS = ["paper.cfg", "paper_width64.cfg", "small.cfg"]
 NO_DROPOUT = {ARCHITECTURE + "dropout": 0.0}
+# The stand-in for a GPU is slow.
+SHORT = {"training.max_steps": 2, "training.eval_frequency": 2, "pretrain.n_validation_chunks": 2}
 
 
 def losses(output):
@@ -20,9 +24,9 @@ def losses(output):
 
 
 @pytest.mark.parametrize("config", CONFIGS)
-def test_the_losses_match_the_cpus(arguments, tmp_path, config):
+def test_the_losses_match_the_cpus(gpu, arguments, tmp_path, config):
     found = []
-    for device in (torch.device("cpu"), torch.device("cuda", 0)):
+    for device in (torch.device("cpu"), gpu):
         run = new_run(arguments(NO_DROPOUT, config), tmp_path, Cluster(device=device))
         batch = run.batch_source().batch(0).to(device)
         found.append({name: loss.item() for name, loss in compute_losses(run.trainer.network, batch).items()})
@@ -33,7 +37,12 @@ def test_the_losses_match_the_cpus(arguments, tmp_path, config):
 def test_a_run_follows_the_cpus_and_its_pipeline_loads_there(arguments, tmp_path, config):
     for gpu_id in (-1, 0):
         finished = spacy_el(
-            "pretrain", *arguments(NO_DROPOUT, config), "-o", tmp_path / f"run{gpu_id}", "--gpu-id", gpu_id
+            "pretrain",
+            *arguments(NO_DROPOUT | SHORT, config),
+            "-o",
+            tmp_path / f"run{gpu_id}",
+            "--gpu-id",
+            gpu_id,
         )
         assert not finished.failed, finished.err
     # bfloat16 has about three digits.
@@ -41,6 +50,17 @@ def test_a_run_follows_the_cpus_and_its_pipeline_loads_there(arguments, tmp_path
     nlp = spacy.load(tmp_path / "run0" / "model-last")
     ((link,),) = nlp.get_pipe("entity_linker_pt").link_spans([nlp.make_doc("The city Oslo.")], [[(9, 13)]])
     assert "Oslo" in dict(link.candidates)
+
+
+@pytest.mark.parametrize("config", ["paper.cfg", "small.cfg"])
+def test_an_interrupted_run_resumes_there(arguments, tmp_path, config):
+    command = ["pretrain", *arguments(SHORT | {"training.eval_frequency": 1}, config), "--gpu-id", 0, "-o"]
+    assert not spacy_el(*command, tmp_path / "whole").failed
+    # The checkpoint of step 1 is written before its validation.
+    with patch("spacy_el.training.pretrain.run.validate", side_effect=UserError("Stopped.")):
+        assert "Stopped." in spacy_el(*command, tmp_path / "resumed").err
+    assert "from step 1" in spacy_el(*command, tmp_path / "resumed", "--resume").out
+    assert losses(tmp_path / "resumed")[-1] == pytest.approx(losses(tmp_path / "whole")[-1], rel=0.01)
 
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA GPUs")
