@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 from spacy_el.errors import UserError
 from spacy_el.readers.annotated import AnnotatedText
+from spacy_el.readers.choices import NOT_AN_ENTITY, offers_an_entity
 from spacy_el.readers.json_records import as_text, in_lower_case, text_field
 from spacy_el.readers.offsets import Stated, checked_text, stated_in
 from spacy_el.readers.problems import Problems
@@ -21,6 +23,7 @@ SEVERAL_ANSWERS = "Regions with several entities, kept with the last"
 
 # For each control that can hold a region's entity: the field of its value.
 _ANSWER_FIELDS = {"textarea": "text", "choices": "choices", "taxonomy": "taxonomy"}
+_LINK_NAME = re.compile(r"((entity|kb|link(ing)?|wiki(data|pedia)?|concept|cui|q?id|ur[il])[\W_]?)+", re.I)
 _REMARK = re.compile("comment|note|remark", re.I)
 # With valueType="url", the data is the place of an uploaded, local or remote file.
 _ADDRESS = re.compile(r"([a-z][a-z\d-]*://|/)\S+|(/data/|s3://|gs://|azure-blob://).+")
@@ -115,7 +118,7 @@ def _read_task(task: _Task, results: list[Json], problems: Problems) -> Annotate
     regions: dict[tuple[str, ...], list[Json]] = {}
     for result in results:
         regions.setdefault(_region_of(result), []).append(result)
-    control = _entity_control(results, where)
+    control = _entity_control(results, text, where, problems)
     stated = [_mention(region, control, text, where, problems) for region in regions.values()]
     if _ADDRESS.fullmatch(text.strip()) and not any(written and written in text for _, written, _ in stated):
         if stated:
@@ -137,8 +140,8 @@ def _mention(region: list[Json], control: str | None, text: str, where: str, pro
     for result in region:
         value, kind = result["value"], str(result.get("type"))
         labels += _strings(value.get("labels"), where)
-        if kind in _ANSWER_FIELDS and str(result.get("from_name")) == control:
-            entities += _strings(value.get(_ANSWER_FIELDS[kind]), where)
+        if str(result.get("from_name")) == control:
+            entities += _answers(result, where)
         if kind != "textarea":
             written = written or text_field(value, "text", where)
     if len(set(entities)) > 1:
@@ -163,17 +166,36 @@ def _text(data: Json, regions: list[Json], where: str) -> str:
     return as_text(data[names[0]], names[0], where)
 
 
-def _entity_control(results: list[Json], where: str) -> str | None:
-    controls = {
-        str(result.get("from_name")) for result in results if str(result.get("type")) in _ANSWER_FIELDS
-    }
-    names = sorted(controls & {ENTITY_TAG} or (name for name in controls if not _REMARK.search(name)))
+def _entity_control(results: list[Json], text: str, where: str, problems: Problems) -> str | None:
+    """The name of the control that holds the ids: by that name, or else by its answers."""
+    controls = {str(result.get("from_name")) for result in results if _answers(result, where)}
+    if ENTITY_TAG in controls:
+        return ENTITY_TAG
+    names = sorted({str(result.get("from_name")) for result in results if _holds_entity(result, text, where)})
+    if not names and (choices := sorted(filterfalse(_REMARK.search, controls))):
+        problems.add(NOT_AN_ENTITY, where, f'{", ".join(choices)}; call a field of ids "{ENTITY_TAG}"')
     if len(names) > 1:
         raise UserError(
             f"{where}: the regions have the fields {', '.join(names)}. "
             f'Give the one that holds the entity\'s id the name "{ENTITY_TAG}".'
         )
     return next(iter(names), None)
+
+
+def _holds_entity(result: Json, text: str, where: str) -> bool:
+    name, answers = str(result.get("from_name")), _answers(result, where)
+    if not answers or _REMARK.search(name):
+        return False
+    start, end, *_ = stated_in(result["value"] | {"text": None}, "", where).mention
+    return bool(
+        result["type"] == "textarea"
+        or _LINK_NAME.fullmatch(name)
+        or offers_an_entity(answers, text[start:end])
+    )
+
+
+def _answers(result: Json, where: str) -> list[str]:
+    return list(_strings(result["value"].get(_ANSWER_FIELDS.get(str(result.get("type")))), where))
 
 
 def _strings(values: Any, where: str) -> Iterator[str]:

@@ -1,10 +1,12 @@
 """Prodigy's tasks, and the spans of spaCy's `Doc.to_json`."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NIL
+from spacy_el.readers.choices import NOT_AN_ENTITY, offers_an_entity
 from spacy_el.readers.json_records import as_text, objects_in, text_field
 from spacy_el.readers.offsets import SEVERAL, Stated, stated_in
 from spacy_el.readers.problems import Problems
@@ -39,16 +41,20 @@ def is_left_out(record: Json, where: str, problems: Problems) -> bool:
 def read_spans(record: Json, where: str, problems: Problems) -> tuple[list[Stated], bool]:
     """The accepted spans, and whether they are all the names of the text."""
     spans, view = _spans(record, where), record.get("_view_id")
-    # A task that asks about the whole text has its "label" at the top.
+    # A task that asks about the whole text has a "label" or a choice at the top, or no place for spans.
+    asks_otherwise = record.keys() & {"label", "accept"} or not record.keys() & {"spans", "ents"}
+    is_about_text = not spans and "answer" in record and asks_otherwise and "tokens" not in record
     if view not in (None, *_MANUAL_VIEWS, *_OTHER_SPAN_VIEWS) or (
-        view is None and "answer" in record and "label" in record and not spans
+        is_about_text and view not in _MANUAL_VIEWS
     ):
         raise UserError(
             f'{where} is a task of Prodigy\'s "{view or "classification"}" view, which does not mark names. '
             "Export a data set of ner.manual, spans.manual or a choice of entities."
         )
     if "accept" in record:
-        return [_chosen_mention(record, spans, where, problems)], False
+        if offers_an_entity(_options(record), _marked_text(record, spans, where)):
+            return [_chosen_mention(record, spans, where, problems)], False
+        problems.add(NOT_AN_ENTITY, where, f"{record['accept']!r:.80}")
     stated = []
     for span in spans:
         if span.get("answer") in ("reject", "ignore"):
@@ -91,11 +97,28 @@ def _is_exhaustive(record: Json, spans: list[Json]) -> bool:
         return False
     if view is None:
         # Early versions stored no view. A model's suggestion has a rank, and merged answers are on the spans.
-        return not any(span.keys() & {"rank", "priority", "answer"} for span in spans)
+        return "accept" not in record and not any(
+            span.keys() & {"rank", "priority", "answer"} for span in spans
+        )
     if view == "review":
         return record.get("view_id") in _MANUAL_VIEWS
     # Only a block in which spans are marked needs tokens.
     return view in _MANUAL_VIEWS or (view == "blocks" and "tokens" in record)
+
+
+def _options(record: Json) -> Iterator[str]:
+    """The ids that were accepted or offered, and what was shown for them."""
+    for field in ("accept", "options"):
+        for option in record[field] if isinstance(record.get(field), list) else [record.get(field)]:
+            yield from map(
+                str, map(option.get, ("id", "text", "html")) if isinstance(option, dict) else [option]
+            )
+
+
+def _marked_text(record: Json, spans: list[Json], where: str) -> str:
+    """That of the only span, if there is just one."""
+    start, end, *_ = stated_in(spans[0], "", where).mention if len(spans) == 1 else (0, 0)
+    return str(record.get("text"))[start:end]
 
 
 def _chosen_mention(record: Json, spans: list[Json], where: str, problems: Problems) -> Stated:

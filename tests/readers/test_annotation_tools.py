@@ -134,6 +134,39 @@ def test_a_region_needs_no_label_and_a_comment_is_no_entity(tmp_path):
     assert "only an address: 1" in problems
 
 
+@pytest.mark.parametrize(
+    ("control", "choice", "entity"),
+    [
+        *((control, "Positive", "") for control in ("sentiment", "entity_sentiment")),
+        ("stance", "very_negative", ""),
+        ("stars", "5", ""),
+        ("candidates", "Q585", "Q585"),
+        ("candidates", "Oslo,_Minnesota", "Oslo,_Minnesota"),
+        ("kb_id", "Kristiania", "Kristiania"),
+    ],
+)
+def test_only_a_choice_among_entities_is_a_region_s_entity(tmp_path, control, choice, entity):
+    results = region(**{control: ("choices", {"choices": [choice]})})
+    (text,), problems = read(tmp_path, [task({"result": results})])
+    assert text.mentions == (OSLO._replace(entity=entity),) and ("no entities" in problems) == (not entity)
+
+
+@pytest.mark.parametrize(
+    ("options", "entity"),
+    [
+        ([{"id": "POSITIVE"}, {"id": "NEGATIVE"}], ""),
+        ([{"id": 1, "text": "Positive"}, {"id": -1, "text": "Negative"}], ""),
+        ([{"id": 1, "text": "Oslo, the capital"}], "1"),
+        ([{"id": "Kristiania"}, {"id": "NIL_otherLink"}], "Kristiania"),
+    ],
+)
+def test_only_a_choice_among_entities_is_a_span_s_entity(tmp_path, options, entity):
+    record = {"text": TEXT, "spans": [{"start": 2, "end": 6}], "options": options, "answer": "accept"}
+    (text,), problems = read(tmp_path, [record | {"accept": [options[0]["id"]]}])
+    assert (text.mentions, text.exhaustive) == ((AnnotatedSpan(2, 6, entity),), False)
+    assert ("no entities" in problems) == (not entity)
+
+
 def test_the_storage_has_a_file_for_each_annotation(tmp_path):
     for number, (task_id, key, day) in enumerate([(7, "Oslo", 2), (7, "Rome", 1), (8, "Oslo", 1)]):
         annotation = {"id": number, "result": region(entity=typed(key)), "updated_at": f"2026-01-0{day}"}
@@ -232,7 +265,12 @@ _IN_HTML = {"start": "/p[1]/text()[1]", "end": "/p[1]/text()[1]", "startOffset":
         ({"text": TEXT, "label": ["sport"]}, "sequence labelling"),
         (task(3), "not a whole task"),
         ({"text": TEXT, "spans": [{"start": 2, "end": 6, "qid": "Q585"}]}, 'has "qid" but no "entity"'),
-        ({"text": TEXT, "spans": [], "accept": ["Oslo"]}, "must have one span"),
+        ({"text": TEXT, "spans": [], "accept": ["Q585"]}, "must have one span"),
+        (
+            {"text": TEXT, "accept": ["sport"], "_view_id": "choice", "answer": "accept"},
+            "does not mark names",
+        ),
+        ({"text": TEXT, "_task_hash": 1, "user_input": "fine", "answer": "accept"}, "does not mark names"),
     ],
 )
 def test_what_cannot_be_read_with_certainty_is_refused(tmp_path, record, message):
