@@ -25,6 +25,8 @@ def read_redirects(path: Path | str | None) -> dict[str, str]:
             )
         if NIL not in keys:
             targets[keys[0]] = keys[1]
+    if not targets:
+        raise UserError(f"{path} holds no redirects. Check the path, or export the table again.")
     return followed(targets)
 
 

@@ -35,7 +35,7 @@ _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.I)
 _BLOCK_BYTES = 2**20
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # ASCII tells no encoding. UTF-16 shows in its zeros, and any other in the first line with another byte.
-_TELLING_BYTES = re.compile(rb"\A.*?(\0{1,3}[^\0]){3}.*|[\x80-\xff][^\n\r]*.?|\0", re.S)
+_TELLING_BYTES = re.compile(rb"\A.*?(\0{1,3}[^\0]){3}.*|[\x80-\xff][^\n\r\0]*\s?|\0", re.S)
 # Western words have their accents among ASCII letters. Other scripts have such bytes in a row, or in pairs.
 _OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{3,}|(?:[\x81-\x9f\xa1-\xbf][@-\xfe]){2,}")
 # Stands for bytes that do not fit the encoding, until their line is known. No decoded text holds it.

@@ -133,6 +133,7 @@ def test_only_line_ends_end_a_line(tmp_path: Path) -> None:
         (b"ok\ncaf\xe9 au lait\n\x81\n", "has a byte that is not.*--encoding"),
         (b"id,name\nC1,Acme\0\nC2,Bolt and Sons\n", "line 2 holds binary data"),
         (b"id,name\nC1,Acme\0\0\0\0\0\0\nC2,Bolt\n", "line 2 holds binary data"),
+        (b"a\tb\nCaf\xc3\xa9\0 Luna\tb\n", "line 2 holds binary data"),
         (b"plain text, then\n\0\1\2", "line 2 holds binary data"),
         ("a\nb".encode("utf-16")[:-1], "line 2 has a byte"),
     ],
@@ -200,3 +201,8 @@ def test_reconciling_uses_the_kb_before_and_after_the_table() -> None:
     kb = build_kb([Entity("B"), Entity("D")], redirects=[("A", "B"), ("C", "D")])
     reconcile = Reconciler({"B": "C"}, kb)
     assert [reconcile(key) for key in ("A", "B", "C", "D", "NIL", "", "E")] == [*"DDDD", "NIL", "", "E"]
+
+
+def test_an_empty_table_of_redirects_is_refused(tmp_path: Path) -> None:
+    with pytest.raises(UserError, match="holds no redirects"):
+        read_redirects(saved(tmp_path / "redirects.tsv", "# nothing\n"))
