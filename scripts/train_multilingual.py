@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from other_languages import MULTILINGUAL_VARIATION
 
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.counting import fit_topic_space
@@ -62,9 +63,7 @@ PLAN = Plan(
     learn_rate=2e-3,
     warmup_share=0.05,
     texts_per_batch=8,
-    chunks_per_text=2,
     sentences_per_batch=8,
-    multilingual=True,
 )
 LABELS = ("LOC", "MISC", "ORG", "PER")
 # A piece of this rank in the vocabulary is taken to stand in every second text.
@@ -121,7 +120,11 @@ def language_batches(source: Source, network: Network, start: Path, n_workers: i
     types = corpus.parts["types"]
     relabelled = ArrayCorpus(corpus.meta, {**corpus.parts, "types": numbers[np.where(types < 0, -1, types)]})
     return PassageBatches(
-        relabelled, Linker(network, Catalog(kb, profiles, network.tokenizer)), LEARNING, PLAN
+        relabelled,
+        Linker(network, Catalog(kb, profiles, network.tokenizer)),
+        LEARNING,
+        PLAN,
+        variation=MULTILINGUAL_VARIATION,
     )
 
 

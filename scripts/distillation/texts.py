@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from other_languages import in_other_orthography
 
 from distillation.rewriting import as_list, as_post, similar_pieces, with_similar_pieces
 from spacy_el.kb.records import ANY_LANGUAGE
@@ -16,7 +17,7 @@ from spacy_el.text.windows import WindowedText, cut_windows, lead_of
 from spacy_el.training.collator import LabelledPassage, plain_batch
 from spacy_el.training.pretrain.array_corpus import ArrayCorpus
 from spacy_el.training.pretrain.line_breaks import with_headline, with_other_ends, wrapped
-from spacy_el.training.pretrain.variation import in_other_orthography, recased
+from spacy_el.training.pretrain.variation import recased
 
 # Each kind's share of the pieces. A news item is a text from JSONL.
 KIND_SHARES = {"document": 0.66, "sentence": 0.15, "news item": 0.09, "list": 0.05, "post": 0.05}

@@ -52,16 +52,9 @@ def aida(
     """Convert AIDA CoNLL-YAGO, or another set in its layout such as KORE50."""
     from spacy_el.readers.aida import read_aida
 
+    splits = read_aida(sources)
     inputs = [*sources, redirects, candidates]
-    _write(
-        read_aida(sources),
-        inputs,
-        output,
-        Problems(),
-        redirects=redirects,
-        candidates=candidates,
-        force=force,
-    )
+    _write(splits, inputs, output, Problems(), redirects=redirects, candidates=candidates, force=force)
 
 
 def tac(
@@ -136,7 +129,7 @@ def pubtator(
     """Convert NCBI Disease, BC5CDR, MedMentions and other sets in the PubTator layout."""
     from spacy_el.readers.pubtator import read_pubtator
 
-    _convert_prefixed(sources, read_pubtator, output, entities, language, force)
+    _convert_own(sources, read_pubtator, output, entities, language, force)
 
 
 def brat(
@@ -150,7 +143,7 @@ def brat(
     """Convert brat's spans, with their normalisations as entities."""
     from spacy_el.readers.brat import read_brat
 
-    _convert_prefixed(sources, read_brat, output, entities, language, force)
+    _convert_own(sources, read_brat, output, entities, language, force)
 
 
 def jsonl(
@@ -162,41 +155,30 @@ def jsonl(
     force: ForceOption = False,
 ) -> None:
     """Convert your own annotated text, or ZELDA's."""
-    from spacy_el.convert.listed_kb import listed_kb
     from spacy_el.readers.annotated_jsonl import read_jsonl
 
-    problems = Problems()
-    splits = _read_each(sources, read_jsonl, problems)
-    kb = None if entities is None else listed_kb(entities, language)
-    _write_with_kb(sources, entities, splits, kb, output, problems, language, force)
+    _convert_own(sources, read_jsonl, output, entities, language, force, has_prefixes=False)
 
 
-def _convert_prefixed(
-    sources: Sequence[Path], read: Reader, output: Path, entities: Path | None, language: str, force: bool
-) -> None:
-    """For formats whose ids may start with their database."""
-    from spacy_el.convert.listed_kb import listed_kb, with_listed_ids
-
-    problems = Problems()
-    splits = _read_each(sources, read, problems)
-    if (kb := None if entities is None else listed_kb(entities, language)) is not None:
-        splits = with_listed_ids(splits, kb)
-    _write_with_kb(sources, entities, splits, kb, output, problems, language, force)
-
-
-def _write_with_kb(
+def _convert_own(
     sources: Sequence[Path],
-    entities: Path | None,
-    splits: Mapping[str, Sequence[AnnotatedText]],
-    kb: "KnowledgeBase | None",
+    read: Reader,
     output: Path,
-    problems: Problems,
+    entities: Path | None,
     language: str,
     force: bool,
+    *,
+    has_prefixes: bool = True,
 ) -> None:
-    from spacy_el.convert.listed_kb import report_unlisted
+    """Texts that may link a user's list. With `has_prefixes`, an id may start with its database."""
+    from spacy_el.convert.listed_kb import listed_kb, report_unlisted, with_listed_ids
 
-    if kb is not None:
+    problems, kb = Problems(), None
+    splits = _read_each(sources, read, problems)
+    if entities is not None:
+        kb = listed_kb(entities, language)
+        if has_prefixes:
+            splits = with_listed_ids(splits, kb)
         for source, texts in zip(sources, splits.values(), strict=True):
             report_unlisted(texts, kb, source, problems)
     _write(splits, [*sources, entities], output, problems, language=language, kb=kb, force=force)
@@ -250,9 +232,6 @@ def _refuse_emptier_kb(path: Path, kb: "KnowledgeBase") -> None:
     from spacy_el.kb.comparing import losses
     from spacy_el.kb.knowledge_base import KnowledgeBase
 
-    try:
-        # Not mapped, as Windows could then not replace it.
-        old = KnowledgeBase.open(path, in_memory=True)
-    except UserError:
-        return
-    refuse_losses(f"Replacing {path}", losses(old, kb), "Check the list, or give another folder.")
+    # Not mapped, as Windows could then not replace it.
+    if (old := KnowledgeBase.open_if_whole(path, in_memory=True)) is not None:
+        refuse_losses(f"Replacing {path}", losses(old, kb), "Check the list, or give another folder.")

@@ -35,7 +35,7 @@ from spacy_el.readers.column_maps import Columns
 from spacy_el.storage.folders import recover_folder, replacing_folder, sole_writer
 from spacy_el.storage.store import META_FILE, Store, digest, read_meta, resume_stage
 from spacy_el.wikipedia.tables.clickstream import Clicks
-from spacy_el.wikipedia.tables.stages import read_tables
+from spacy_el.wikipedia.tables.drafting import read_tables
 from spacy_el.wikipedia.tables.table_files import TableFiles
 from spacy_el.workers import Workers
 

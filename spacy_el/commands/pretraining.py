@@ -3,11 +3,12 @@
 import signal
 import sys
 import warnings
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,6 @@ from spacy_el.training.pretrain.array_corpus import ArrayCorpus
 from spacy_el.training.pretrain.corpus_profiles import corpus_profiles, stored_space
 from spacy_el.training.pretrain.run import Run
 from spacy_el.training.pretrain.run_folder import RunFolder
-from spacy_el.training.pretrain.signals import caught_signals
 from spacy_el.training.pretrain.trainer import Trainer
 
 
@@ -61,7 +61,7 @@ def pretrain(
             recipe.logger(recipe.nlp, sys.stdout, sys.stderr) if cluster.leads else (_ignore, _ignore)
         )
         stack.callback(finish_log)
-        signals = stack.enter_context(caught_signals())
+        signals = stack.enter_context(_caught_signals())
         if not run.train(source, _SpacyHost(recipe, log_step), lambda: bool(signals)):
             say(f"Stopped after step {run.trainer.step:,}. Run the same command with --resume to continue.")
             return signals[0] if signals else signal.SIGTERM
@@ -188,3 +188,21 @@ def _conclude(folder: RunFolder) -> str:
 
 def _ignore(*values: Any, **options: Any) -> None:
     pass
+
+
+@contextmanager
+def _caught_signals() -> Iterator[list[int]]:
+    """Yield the signals so far, so that the loop can stop cleanly. A second Ctrl-C stops at once."""
+    received: list[int] = []
+
+    def note(number: int, frame: FrameType | None) -> None:
+        if number == signal.SIGINT and number in received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    earlier = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield received
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

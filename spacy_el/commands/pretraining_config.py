@@ -15,6 +15,7 @@ from spacy.schemas import ConfigSchemaTraining
 from spacy.util import load_config, load_model_from_config, registry
 from thinc.api import Config, ConfigValidationError
 
+from spacy_el.compat import upgrade
 from spacy_el.convert.corpus_folder import read_manifest
 from spacy_el.errors import UserError
 from spacy_el.linking.archive import read_archive
@@ -139,7 +140,8 @@ def read_recipe(path: Path, overrides: Mapping[str, Any]) -> PretrainingConfig:
 def _plan(training: Mapping[str, Any], written: Mapping[str, Any], path: Path) -> Plan:
     """`training` has spaCy's defaults filled in, and `written` is the whole config without them."""
     optimizer = written.get("training", {}).get("optimizer", {})
-    block = written.get(_BLOCK, {})
+    block = dict(written.get(_BLOCK, {}))
+    upgrade("pretrain block", block, {})
     _check_keys("training", written.get("training", {}), list(DEFAULT_CONFIG["training"]))
     _check_keys("training.optimizer", optimizer, list(DEFAULT_CONFIG["training"]["optimizer"]))
     _check_keys(_BLOCK, block, _BLOCK_KEYS)
@@ -157,7 +159,7 @@ def _plan(training: Mapping[str, Any], written: Mapping[str, Any], path: Path) -
     return Plan.from_dict(
         {key: training[key] for key in _TRAINING_KEYS}
         | {key: training["optimizer"][key] for key in _OPTIMIZER_KEYS if key in training["optimizer"]}
-        | dict(block)
+        | block
     )
 
 

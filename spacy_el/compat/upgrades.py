@@ -13,18 +13,31 @@ _ENTRY = 6
 
 def upgrade(kind: str, meta: Meta, parts: Parts) -> None:
     """`parts` are a store's arrays and tries, by name. Any other artefact has only its "parent"."""
-    if step := {"edits": _edits, "profiles": _profiles, "name index": _name_index}.get(kind):
+    steps = {
+        "edits": _edits,
+        "profiles": _profiles,
+        "name index": _name_index,
+        "pretrain block": _pretraining,
+    }
+    if step := steps.get(kind):
         step(meta, parts)
+
+
+def _pretraining(block: Meta, parts: Parts) -> None:
+    """A config may state these with the value that is built in. Any other is refused as unknown."""
+    for name, fixed in (("chunks_per_text", 2), ("multilingual", False)):
+        if block.get(name) == fixed:
+            del block[name]
 
 
 def _edits(meta: Meta, parts: Parts) -> None:
     if meta["version"] < 2:
         meta["added"] = [
-            dict(zip(("key", "row", "name", "aliases"), one, strict=True)) for one in meta["added"]
+            dict(zip(("key", "row", "name", "aliases"), added, strict=True)) for added in meta["added"]
         ]
     if meta["version"] < 3:
         # No entity that was added then may be taken for the entry of a list.
-        meta |= {"merged": [], "aliases": [], "by_hand": [one["row"] for one in meta["added"]]}
+        meta |= {"merged": [], "aliases": [], "by_hand": [added["row"] for added in meta["added"]]}
     # Rows mean nothing in another knowledge base, which the caller refuses.
     if meta["version"] < 4 and meta["kb"] == parts["parent"].identity:
         meta["statements"] = _statements(meta, parts["parent"])

@@ -28,7 +28,7 @@ def make_doc(annotated: AnnotatedText, nlp: Language) -> Doc:
     starts = {token.idx: token.i for token in doc}
     ends = {token.idx + len(token): token.i + 1 for token in doc}
     entities, nested = (
-        [Span(doc, starts[one.start], ends[one.end], one.label, kb_id=one.entity) for one in group]
+        [Span(doc, starts[span.start], ends[span.end], span.label, kb_id=span.entity) for span in group]
         for group in _without_overlaps(annotated.mentions)
     )
     doc.set_ents(entities, default="outside" if annotated.exhaustive else "missing")
@@ -90,7 +90,7 @@ def _without_overlaps(mentions: Sequence[AnnotatedSpan]) -> tuple[list[Annotated
     taken = bytearray(max((mention.end for mention in mentions), default=0))
     kept, others = [], []
     # Sorting is stable, so of two on one span the first is kept.
-    for mention in sorted(dict.fromkeys(mentions), key=lambda one: (one.start - one.end, one.start)):
+    for mention in sorted(dict.fromkeys(mentions), key=lambda span: (span.start - span.end, span.start)):
         if any(taken[mention.start : mention.end]):
             others.append(mention)
         else:

@@ -62,7 +62,7 @@ def report_unlisted(
     texts: Sequence[AnnotatedText], kb: KnowledgeBase, source: Path, problems: Problems
 ) -> None:
     """Such an entity is Wikipedia's, or a typing error."""
-    first_uses = {one.entity: text.id for text in reversed(texts) for one in text.mentions}
+    first_uses = {span.entity: text.id for text in reversed(texts) for span in text.mentions}
     for key, name in sorted(first_uses.items()):
         if key not in (NIL, "") and kb.resolve(key) == NO_ENTITY:
             problems.add("Entities kept that are not in the list", f"{source}, document {name!r}", repr(key))

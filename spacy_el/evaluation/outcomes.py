@@ -75,7 +75,7 @@ def run_pipeline(
         mentions = [gold_mentions(reference) for reference in batch]
         given = [given_candidates(reference) for reference in batch]
         links = linker.link_spans(
-            docs, [[(one.start, one.end) for one in group] for group in mentions], given
+            docs, [[(span.start, span.end) for span in group] for group in mentions], given
         )
         for index, reference in enumerate(batch):
             pairs = zip(mentions[index], links[index], strict=True)

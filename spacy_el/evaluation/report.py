@@ -77,16 +77,28 @@ def find_mistakes(document: Evaluated) -> Iterator[Mistake]:
     example = document.example
     text = example.reference.text
     detected = judged_predictions(example.predicted, example.reference)
-    for one in document.outcomes:
-        if (one.start, one.end) not in detected:
-            near = [f"“{text[start:end]}”" for start, end in detected if start < one.end and one.start < end]
-            yield Mistake(Cause.SPAN_MISSED, one.start, one.end, one.gold, near)
-        if cause := _linking_cause(one):
-            ranked = [(NIL, one.score)] * (one.answer == NIL) + list(one.candidates[:_CANDIDATES_SHOWN])
-            yield Mistake(cause, one.start, one.end, one.gold, [f"{key} {p:.2f}" for key, p in ranked])
-        elif one.gold and (key := detected.get((one.start, one.end))) and document.reconcile(key) != one.gold:
-            yield Mistake(Cause.WRONG_LINK, one.start, one.end, one.gold, [key])
-    gold_spans = {(one.start, one.end) for one in document.outcomes}
+    for outcome in document.outcomes:
+        if (outcome.start, outcome.end) not in detected:
+            near = [
+                f"“{text[start:end]}”"
+                for start, end in detected
+                if start < outcome.end and outcome.start < end
+            ]
+            yield Mistake(Cause.SPAN_MISSED, outcome.start, outcome.end, outcome.gold, near)
+        if cause := _linking_cause(outcome):
+            ranked = [(NIL, outcome.score)] * (outcome.answer == NIL) + list(
+                outcome.candidates[:_CANDIDATES_SHOWN]
+            )
+            yield Mistake(
+                cause, outcome.start, outcome.end, outcome.gold, [f"{key} {p:.2f}" for key, p in ranked]
+            )
+        elif (
+            outcome.gold
+            and (key := detected.get((outcome.start, outcome.end)))
+            and document.reconcile(key) != outcome.gold
+        ):
+            yield Mistake(Cause.WRONG_LINK, outcome.start, outcome.end, outcome.gold, [key])
+    gold_spans = {(outcome.start, outcome.end) for outcome in document.outcomes}
     for (start, end), key in detected.items():
         if (start, end) not in gold_spans:
             yield Mistake(Cause.SPAN_SPURIOUS, start, end, "", [key])

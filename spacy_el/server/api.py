@@ -89,7 +89,7 @@ async def link(body: LinkRequest, request: Request) -> Response:
     if body.text is not None and body.texts is None:
         texts = [_checked(body.text, body.spans, "spans")]
     elif body.texts is not None and body.text is None and body.spans is None:
-        texts = [_checked(one.text, one.spans, f"texts.{i}.spans") for i, one in enumerate(body.texts)]
+        texts = [_checked(item.text, item.spans, f"texts.{i}.spans") for i, item in enumerate(body.texts)]
     else:
         raise HTTPException(422, 'text: send either "text", perhaps with "spans", or "texts".')
     queue = queue_of(request)
@@ -97,8 +97,8 @@ async def link(body: LinkRequest, request: Request) -> Response:
 
     def answer(linked: MentionsOfTexts) -> Response:
         results = [
-            LinkedText(text=one.text, mentions=[replace(m, candidates=m.candidates[:top_k]) for m in found])
-            for one, found in zip(texts, linked, strict=True)
+            LinkedText(text=item.text, mentions=[replace(m, candidates=m.candidates[:top_k]) for m in found])
+            for item, found in zip(texts, linked, strict=True)
         ]
         reply = results[0] if body.texts is None else LinkedTexts(results=results)
         return Response(reply.model_dump_json(), media_type="application/json")

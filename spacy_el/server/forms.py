@@ -25,7 +25,9 @@ async def read_form(request: Request, model: type[Fields]) -> Fields:
 
 
 def refusal(error: ValidationError, *field: str) -> RequestValidationError:
-    return RequestValidationError([{**one, "loc": ("body", *field, *one["loc"])} for one in error.errors()])
+    return RequestValidationError(
+        [{**fault, "loc": ("body", *field, *fault["loc"])} for fault in error.errors()]
+    )
 
 
 def described_form(model: type[BaseModel]) -> dict[str, Any]:

@@ -103,7 +103,7 @@ def _contexts(graph: _Graph) -> list[_Context]:
 
 
 def _literal(properties: _Properties, name: str) -> str | None:
-    return next((one.value for one in properties.get(_NIF + name, ()) if isinstance(one, Literal)), None)
+    return next((term.value for term in properties.get(_NIF + name, ()) if isinstance(term, Literal)), None)
 
 
 def _span(phrase: Any, properties: _Properties, text: str) -> tuple[int, int]:

@@ -88,7 +88,7 @@ class ModelQueue:
     ) -> Answer:
         """`field` names the texts in a refusal. `answer` runs in the thread too, so it may use the linker."""
         _check(texts, field)
-        job = _Job(texts, sum(one.cost for one in texts) + cost_of_answer)
+        job = _Job(texts, sum(item.cost for item in texts) + cost_of_answer)
         lane = self._lane(job.cost)
         return await self._submit(request, lane, lambda: answer(self._mentions(lane, job)), job)
 
@@ -102,7 +102,7 @@ class ModelQueue:
     async def _submit(
         self, request: Request, lane: _Lane, work: Callable[[], Answer], job: _Job | None
     ) -> Answer:
-        n_characters = sum(len(one.text) for one in job.texts) if job else 0
+        n_characters = sum(len(item.text) for item in job.texts) if job else 0
         # Long texts that fill the queue leave room for short ones.
         is_full = lane is not self._lanes[0] and (
             self._n_characters + n_characters > limits.MAX_WAITING_CHARACTERS
@@ -137,7 +137,7 @@ class ModelQueue:
         return self._link(lane, [job]) if job.mentions is None else job.mentions
 
     def _link(self, lane: _Lane, jobs: Sequence[_Job]) -> MentionsOfTexts:
-        shortest, texts = self._lanes[0], [one for job in jobs for one in job.texts]
+        shortest, texts = self._lanes[0], [item for job in jobs for item in job.texts]
 
         def take_turn(tokenize: Callable[[], list[Doc]]) -> list[Doc]:
             if not any(job.is_wanted for job in jobs):
@@ -145,14 +145,16 @@ class ModelQueue:
             # The tokenizer never lets another thread run, so it must queue up with the short texts.
             return tokenize() if lane is shortest else shortest.thread.submit(tokenize).result()
 
-        with self._zone.entered(sum(len(one.text) for one in texts), may_wait=lane is not shortest):
-            docs = list(zip(make_docs(self.nlp, [one.text for one in texts], take_turn), texts, strict=True))
-            found = iter(find_mentions(self.nlp, [doc for doc, one in docs if one.spans is None]))
-            marked = [(doc, one.spans) for doc, one in docs if one.spans is not None]
+        with self._zone.entered(sum(len(item.text) for item in texts), may_wait=lane is not shortest):
+            docs = list(
+                zip(make_docs(self.nlp, [item.text for item in texts], take_turn), texts, strict=True)
+            )
+            found = iter(find_mentions(self.nlp, [doc for doc, item in docs if item.spans is None]))
+            marked = [(doc, item.spans) for doc, item in docs if item.spans is not None]
             given = iter(
                 link_given_spans(self.nlp, self.linker, *zip(*marked, strict=True)) if marked else ()
             )
-        return [next(found if one.spans is None else given) for one in texts]
+        return [next(found if item.spans is None else given) for item in texts]
 
 
 def queue_of(request: Request) -> ModelQueue:
@@ -167,7 +169,7 @@ async def _cancel_when_gone(request: Request, answer: asyncio.Future) -> None:
 
 def _check(texts: Sequence[TextToLink], field: str) -> None:
     limits.require_at_most(limits.MAX_TEXTS, len(texts), "texts", field)
-    limits.require_at_most(limits.MAX_CHARACTERS, sum(len(one.text) for one in texts), "characters", field)
-    lengths = [end - start for one in texts for start, end in one.spans or ()]
+    limits.require_at_most(limits.MAX_CHARACTERS, sum(len(item.text) for item in texts), "characters", field)
+    lengths = [end - start for item in texts for start, end in item.spans or ()]
     limits.require_at_most(limits.MAX_SPANS, len(lengths), "spans", field)
     limits.require_at_most(limits.MAX_NAME_CHARACTERS, max(lengths, default=0), "characters in a span", field)

@@ -56,7 +56,7 @@ class _Cell(BaseModel):
 
     @property
     def context(self) -> list[str]:
-        values = [v for one in self.properties for v in (one.v if isinstance(one.v, list) else [one.v])]
+        values = [v for cell in self.properties for v in (cell.v if isinstance(cell.v, list) else [cell.v])]
         return [v.name or v.id if isinstance(v, _OtherEntity) else str(v) for v in values if v is not None]
 
     def in_context(self) -> TextToLink:
@@ -126,10 +126,10 @@ async def _reconcile(queries: str, request: Request) -> dict[str, Any]:
     queue = queue_of(request)
     linked = await queue.link(request, [cell.in_context() for cell in cells.values()], "queries", list)
 
-    def look_up(some: list[tuple[str, list[LinkedMention]]]) -> dict[str, Any]:
+    def look_up(turn: list[tuple[str, list[LinkedMention]]]) -> dict[str, Any]:
         return {
             name: {"result": _candidates(queue.linker, cells[name], mentions[0]) if mentions else []}
-            for name, mentions in some
+            for name, mentions in turn
         }
 
     # Look-ups hold Python's lock, and would slow short requests down from another lane. So they take turns.

@@ -1,18 +1,20 @@
 """/rest/annotate and /rest/disambiguate: the API of DBpedia Spotlight."""
 
 from typing import Annotated, Any, Literal
+from xml.parsers import expat
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, BeforeValidator, Field
 
 from spacy_el.commands.linked_mentions import LinkedMention
+from spacy_el.server import limits
 from spacy_el.server.forms import described_form, read_form
-from spacy_el.server.marked_names import read_marked_names
 from spacy_el.server.model_queue import MentionsOfTexts, TextToLink, queue_of
 from spacy_el.server.uris import entity_uri
 
 router = APIRouter(tags=["DBpedia Spotlight"])
 
+_EXAMPLE = '<annotation text="Oslo won."><surfaceForm name="Oslo" offset="0"/></annotation>'
 _DBPEDIA_TYPES = {
     "PER": "DBpedia:Person",
     "PERSON": "DBpedia:Person",
@@ -64,7 +66,7 @@ async def _annotate(asked: Annotation, request: Request, *, is_marked: bool = Fa
     if asked.sparql:
         raise HTTPException(422, "sparql: this server has no SPARQL. Filter by types.")
     is_marked |= asked.spotter == "SpotXmlParser"
-    to_link = read_marked_names(asked.text) if is_marked else TextToLink(asked.text)
+    to_link = _read_marked_names(asked.text) if is_marked else TextToLink(asked.text)
     queue, base_url = queue_of(request), str(request.base_url)
     types = {_bare(name) for name in asked.types.split(",") if name.strip()}
 
@@ -112,3 +114,40 @@ def _resource(mention: LinkedMention, popularity: float, types: list[str], base_
 def _bare(type_name: str) -> str:
     """Clients write "DBpedia:Place", "Schema:Place" or "Place"."""
     return type_name.rpartition(":")[2].strip().casefold()
+
+
+def _read_marked_names(xml: str) -> TextToLink:
+    """Read the XML in which clients mark the names that they want linked."""
+    texts: list[str] = []
+    names: list[dict[str, str]] = []
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if tag == "annotation" and "text" in attributes:
+            texts.append(attributes["text"])
+        elif tag == "surfaceForm":
+            names.append(attributes)
+            limits.require_at_most(limits.MAX_SPANS, len(names), "spans", "text")
+
+    def refuse_doctype(*_: object) -> None:
+        raise _refusal("it has a DOCTYPE")
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, refuse_doctype
+    try:
+        parser.Parse(xml.strip(), True)
+    except expat.ExpatError as error:
+        raise _refusal(f"not well-formed XML ({error})") from None
+    if len(texts) != 1:
+        raise _refusal("it needs one annotation with a text")
+    return TextToLink(texts[0], [_span(texts[0], name) for name in names])
+
+
+def _span(text: str, marked: dict[str, str]) -> tuple[int, int]:
+    name, offset = marked.get("name", ""), marked.get("offset", "")
+    if not (name and offset.isdecimal() and len(offset) < 10 and text.startswith(name, int(offset))):
+        raise _refusal(f"the name {name!r:.100} is not at the offset {offset!r:.20}, in code points")
+    return int(offset), int(offset) + len(name)
+
+
+def _refusal(cause: str) -> HTTPException:
+    return HTTPException(422, f"text: {cause}. Mark names as in {_EXAMPLE}")

@@ -38,7 +38,7 @@ async def suggest_type(request: Request, prefix: _Prefix, cursor: _Cursor = 0) -
     """The entities' labels that start so, and the type that all entities have."""
     completer = request.app.state.completer
     labels = await queue_of(request).run(request, lambda: completer.labels(prefix, _end(cursor)))
-    return {"result": [*({"id": one, "name": one} for one in labels), ANY_TYPE][cursor : _end(cursor)]}
+    return {"result": [*({"id": label, "name": label} for label in labels), ANY_TYPE][cursor : _end(cursor)]}
 
 
 @router.get("/property")

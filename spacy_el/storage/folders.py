@@ -17,7 +17,7 @@ from spacy_el.errors import UserError
 # Files that are only ever replaced, never changed in place, and so can be shared between folders.
 _IMMUTABLE = (".npy", ".safetensors", ".marisa")
 # Smaller files are copied, so that they stay independent even under tools that write in place.
-_LEAST_SHARED_BYTES = 2**22
+_MIN_SHARED_BYTES = 2**22
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -113,7 +113,7 @@ def copy_folder(source: Path, target: Path) -> None:
 
 def link_or_copy(source: Path | str, target: Path | str) -> None:
     """Give a large stored file a second name where the file system can, and copy any other."""
-    if str(source).endswith(_IMMUTABLE) and os.path.getsize(source) >= _LEAST_SHARED_BYTES:
+    if str(source).endswith(_IMMUTABLE) and os.path.getsize(source) >= _MIN_SHARED_BYTES:
         with suppress(OSError):
             os.link(os.path.realpath(source), target)
             return

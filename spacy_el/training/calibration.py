@@ -13,7 +13,7 @@ from spacy_el.model.scoring import Spans, score_candidates
 from spacy_el.text.tags import IGNORE
 
 # Fewer held-out mentions than this say too little.
-_LEAST_MENTIONS = 100
+_MIN_MENTIONS = 100
 
 
 @torch.no_grad()
@@ -43,5 +43,5 @@ def fit_temperature(linker: Linker, batches: Iterable[tuple[Batch, Tensor | None
             ]
             losses += torch.stack(each).cpu()
             n_mentions += int((gold != IGNORE).sum())
-    if n_mentions >= _LEAST_MENTIONS:
+    if n_mentions >= _MIN_MENTIONS:
         linker.temperature = round(temperatures[int(losses.argmin())], 3)

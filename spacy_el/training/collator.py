@@ -90,7 +90,7 @@ def training_batch(
     n_entities = n_learnable(linker)
     linked = [(passage.rows >= 0) & (passage.rows < n_entities) for passage in passages]
     gold_rows = _by_mention(
-        passages, [np.where(own, p.rows, IGNORE) for p, own in zip(passages, linked, strict=True)]
+        passages, [np.where(is_linked, p.rows, IGNORE) for p, is_linked in zip(passages, linked, strict=True)]
     )
     if learning.full_softmax:
         return replace(batch, gold_rows=gold_rows)
@@ -100,8 +100,10 @@ def training_batch(
         [passage.rows for passage in passages],
         [passage.page_rows for passage in passages],
         [
-            list(compress(passage.texts, own)) if passage.aliases is None else passage.aliases[own]
-            for passage, own in zip(passages, linked, strict=True)
+            list(compress(passage.texts, is_linked))
+            if passage.aliases is None
+            else passage.aliases[is_linked]
+            for passage, is_linked in zip(passages, linked, strict=True)
         ],
         rng,
     )

@@ -48,8 +48,12 @@ class NegativeSampler:
         names: the strings of its linked mentions, or their `alias_numbers`
         """
         named, n_random = [_NO_ROWS], 0
-        for gold_rows, page_rows, own_names in zip(gold, pages, names, strict=True):
-            parts = [self._known(gold_rows), self._from_page(page_rows, rng), *self._from_phrases(own_names)]
+        for gold_rows, page_rows, context_names in zip(gold, pages, names, strict=True):
+            parts = [
+                self._known(gold_rows),
+                self._from_page(page_rows, rng),
+                *self._from_phrases(context_names),
+            ]
             named.append(_distinct(self._known(np.concatenate(parts))))
             n_random += max(self.learning.n_candidates - len(named[-1]), 0)
         rows = _distinct(np.concatenate(named))

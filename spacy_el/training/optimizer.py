@@ -38,7 +38,8 @@ class Optimizer:
             decay = learning.weight_decay if name.startswith(_DECAYED) and value.dim() > 1 else 0.0
             members.setdefault((scale, decay), []).append(value)
         groups = [
-            {"params": own, "scale": scale, "weight_decay": decay} for (scale, decay), own in members.items()
+            {"params": params, "scale": scale, "weight_decay": decay}
+            for (scale, decay), params in members.items()
         ]
         self.dense = torch.optim.AdamW(groups, betas=BETAS, eps=EPSILON, fused=True)
         self.sparse: LazyAdam | RowRmsProp | None = None

@@ -92,9 +92,7 @@ class Plan(Settings):
     warmup_share: _Share = 0.1
     # Texts in a micro-batch, which share their candidates.
     texts_per_batch: PositiveInt = 32
-    # Adjacent chunks in a text, for a model with context vectors.
-    chunks_per_text: PositiveInt = 1
-    # For such a model too: lone sentences with an ambiguous name, which teach it short texts.
+    # For a model with context vectors: lone sentences with an ambiguous name, which teach it short texts.
     # One and a half times as many texts from JSONL sources are added with them.
     sentences_per_batch: NonNegativeInt = 0
     # Above 0, a text is this many pieces around a link, and no longer a whole chunk.
@@ -116,9 +114,6 @@ class Plan(Settings):
     # Count contexts in the topic space of the weights that `paths.kb` was built for, and fit no new one.
     # Knowledge bases that were built for those weights then serve the new ones too.
     keep_topic_space: bool = False
-    # Prepare for other languages: most texts see only titles and popularity, and some are given the capitals
-    # of German, or of a script that has none.
-    multilingual: bool = False
     # On a GPU, compile the encoder's layers and the softmax. That needs Triton and a C compiler.
     compile: bool = False
 
@@ -128,7 +123,6 @@ class Plan(Settings):
             for name in ("texts_per_entity", "long_text_share"):
                 self._require(name, not getattr(self, name), "0 without pieces_around_links")
         if not architecture.context_width:
-            self._require("chunks_per_text", self.chunks_per_text == 1, "1 without context vectors")
             self._require("sentences_per_batch", not self.sentences_per_batch, "0 without context vectors")
             return
         self._require("pieces_around_links", not self.pieces_around_links, "0 with context vectors")

@@ -104,12 +104,12 @@ def test_a_base_brings_its_edits(build, entity_list, trained_path, tmp_path):
 
 
 STAGES = [
-    "wikipedia.tables.stages.read_table",
-    "wikipedia.tables.stages.read_subjects",
-    "wikipedia.tables.stages.read_clicks",
-    "wikipedia.tables.stages.read_names",
-    "wikipedia.tables.stages.read_entities",
-    "wikipedia.tables.stages.read_redirects",
+    "wikipedia.tables.drafting.read_table",
+    "wikipedia.tables.drafting.read_subjects",
+    "wikipedia.tables.drafting.read_clicks",
+    "wikipedia.tables.drafting.read_names",
+    "wikipedia.tables.drafting.read_entities",
+    "wikipedia.tables.drafting.read_redirects",
     "commands.kb_building._merge",
     "commands.kb_building.carry_profiles",
     "commands.kb_building.build_name_index",

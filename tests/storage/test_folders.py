@@ -86,7 +86,7 @@ def test_a_file_and_the_current_folder_are_refused(model, monkeypatch):
 
 
 def test_a_copy_shares_only_large_files_that_never_change_in_place(tmp_path, monkeypatch):
-    monkeypatch.setattr(folders, "_LEAST_SHARED_BYTES", 8)
+    monkeypatch.setattr(folders, "_MIN_SHARED_BYTES", 8)
     names = ["table.npy", "a.npy", "config.cfg"]
     (tmp_path / "last" / "in").mkdir(parents=True)
     for name in names:

@@ -11,6 +11,7 @@ import torch
 from filelock import FileLock
 
 from spacy_el.commands.pretraining_config import read_recipe
+from spacy_el.errors import UserError
 from spacy_el.kb.build import build_kb, merge_kb
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import Entity
@@ -242,7 +243,7 @@ def test_a_loss_that_is_not_finite_stops_the_run(arguments, tmp_path):
         (["--training.max_steps", "many"], "max_steps is 'many'"),
         (["--training.max_steps", "0"], "must be greater than 0"),
         (["--training.optimizer.L2", "0.1"], "pretraining always uses"),
-        (["--pretrain.chunks_per_text", "2"], "1 without context vectors"),
+        (["--pretrain.sentences_per_batch", "2"], "0 without context vectors"),
         (["--pretrain.batch", "1"], 'no setting "batch"'),
         ([f"--{LEARNING}noise", "2"], "noise is 2, but must be less than 1"),
         ([f"--{LEARNING}train_table", "1"], "train_table is 1, but must be a valid boolean"),
@@ -271,3 +272,11 @@ def test_a_file_that_is_no_config_is_named(tmp_path, content):
         (tmp_path / "own.cfg").write_bytes(content)
     finished = spacy_el("pretrain", tmp_path / "own.cfg", "-o", tmp_path / "run")
     assert finished.failed and "own.cfg" in finished.err
+
+
+def test_a_released_config_may_state_a_setting_that_is_fixed(arguments, tmp_path):
+    assert (
+        new_run(arguments({"pretrain.chunks_per_text": 2}, "small.cfg"), tmp_path).trainer.plan.max_steps == 6
+    )
+    with pytest.raises(UserError, match='no setting "chunks_per_text"'):
+        new_run(arguments({"pretrain.chunks_per_text": 3}, "small.cfg"), tmp_path)

@@ -1,12 +1,11 @@
 """All that a run needs to continue. A checkpoint is the same for any number of processes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -14,7 +13,7 @@ from torch import Tensor
 
 from spacy_el.errors import UserError
 from spacy_el.storage.folders import replacing_folder
-from spacy_el.storage.store import META_FILE, damaged, read_meta, save_blocks, write_meta
+from spacy_el.storage.store import META_FILE, damaged, load_array, read_meta, save_blocks, write_meta
 from spacy_el.training.cluster import Cluster
 from spacy_el.training.pretrain.trainer import Trainer
 from spacy_el.training.sharded_table import gathered_blocks
@@ -69,17 +68,10 @@ def check_resumable(path: Path, settings: Mapping[str, Any]) -> None:
 
 def load_checkpoint(path: Path, trainer: Trainer) -> None:
     meta = read_meta(path / META_FILE, KIND, VERSION)
-    readers: dict[str, Callable[[dict[str, Tensor]], object]] = {
-        _WEIGHTS_FILE: trainer.network.load_state_dict,
-        _OPTIMIZER_FILE: trainer.optimizer.load_state_dict,
-    }
-    try:
-        for name, load_state in readers.items():
-            load_state(load_file(path / name))
-        for name, share in _row_tensors(trainer).items():
-            _read_rows(path / name, share, len(trainer.network.table), trainer.cluster)
-    except (SafetensorError, FileNotFoundError, ValueError, EOFError) as error:
-        raise damaged(path / name, error) from None
+    trainer.network.load_state_dict(_read_tensors(path / _WEIGHTS_FILE))
+    trainer.optimizer.load_state_dict(_read_tensors(path / _OPTIMIZER_FILE))
+    for name, share in _row_tensors(trainer).items():
+        _read_rows(path / name, share, len(trainer.network.table), trainer.cluster)
     trainer.step, trainer.tally = meta["step"], defaultdict(float, meta["tally"])
 
 
@@ -92,16 +84,18 @@ def _write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     path.write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}))
 
 
+def _read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        return load_file(path)
+    except (SafetensorError, FileNotFoundError) as error:
+        raise damaged(path, error) from None
+
+
 def _read_rows(path: Path, share: Tensor, n_rows: int, cluster: Cluster) -> None:
-    """In blocks, so that a table of many gigabytes is never in memory twice."""
-    shape = tuple(share.shape[1:])
-    with path.open("rb") as file:
-        np.lib.format.read_magic(file)
-        if (found := np.lib.format.read_array_header_1_0(file)[0]) != (n_rows, *shape):
-            raise ValueError(f"its shape is {found}, not {(n_rows, *shape)}")
-        for start in range(0, n_rows, _BLOCK_ROWS * cluster.size):
-            length = min(_BLOCK_ROWS * cluster.size, n_rows - start)
-            block = np.fromfile(file, "<f4", length * int(np.prod(shape))).reshape(length, *shape)
-            share[start // cluster.size :][:_BLOCK_ROWS] = torch.from_numpy(
-                block[cluster.rank :: cluster.size]
-            )
+    """Mapped, and copied in blocks, so that a table of many gigabytes is never in memory twice."""
+    stored, shape = load_array(path), (n_rows, *share.shape[1:])
+    if stored.shape != shape:
+        raise damaged(path, f"its shape is {stored.shape}, not {shape}")
+    rows = torch.from_numpy(stored)[cluster.rank :: cluster.size]
+    for block, stored_block in zip(share.split(_BLOCK_ROWS), rows.split(_BLOCK_ROWS), strict=True):
+        block.copy_(stored_block)

@@ -10,6 +10,7 @@ import torch
 from spacy_el.errors import UserError
 from spacy_el.linking.linker import Linker
 from spacy_el.model.batch import Batch
+from spacy_el.storage.ragged import Ragged
 from spacy_el.text.tags import INSIDE
 from spacy_el.text.windows import Window, WindowedText, cut_points
 from spacy_el.training.collator import LabelledPassage, n_learnable, training_batch
@@ -31,13 +32,8 @@ class ContextBatches:
     def __init__(
         self, corpus: ArrayCorpus, linker: Linker, learning: Learning, plan: Plan, device: torch.device
     ) -> None:
-        self.corpus, self.linker, self.learning, self.plan, self.device = (
-            corpus,
-            linker,
-            learning,
-            plan,
-            device,
-        )
+        self.corpus, self.linker, self.device = corpus, linker, device
+        self.learning, self.plan = learning, plan
         place: _Placement = _centred_texts
         if plan.long_text_share:
             place = partial(_varied_texts, plan, linker.network.architecture.max_pieces - 2)
@@ -164,11 +160,10 @@ def context_ranges(
 
 def _chunks_of(corpus: ArrayCorpus, articles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The chunks of `articles`, and for every chunk of the corpus its article, or -1 if it is another's."""
-    offsets = corpus.parts["article_chunk_offsets"]
-    chunks, owners = _ranges(offsets[articles], offsets[articles + 1])
+    chunks = Ragged(np.arange(corpus.n_chunks), corpus.parts["article_chunk_offsets"]).take(articles)
     article_of_chunk = np.full(corpus.n_chunks, -1, dtype=np.int32)
-    article_of_chunk[chunks] = articles[owners]
-    return chunks, article_of_chunk
+    article_of_chunk[chunks.values] = articles[chunks.owners]
+    return chunks.values, article_of_chunk
 
 
 def _links_in(
@@ -180,10 +175,3 @@ def _links_in(
     chunks = np.searchsorted(corpus.parts["chunk_offsets"], corpus.parts["first_pieces"][links], "right") - 1
     wanted = article_of_chunk[chunks] >= 0
     return links[wanted], chunks[wanted]
-
-
-def _ranges(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers of all the ranges, one after another, and the range that each is from."""
-    lengths = ends - starts
-    owners = np.repeat(np.arange(len(starts)), lengths)
-    return np.arange(len(owners)) + (ends - np.cumsum(lengths))[owners], owners

@@ -25,17 +25,10 @@ from spacy_el.training.pretrain.corpus_links import text_ages
 from spacy_el.training.pretrain.corpus_profiles import evidence_of
 from spacy_el.training.pretrain.line_breaks import with_headline, with_other_ends, wrapped
 from spacy_el.training.pretrain.short_names import NameWriter
-from spacy_el.training.pretrain.variation import (
-    SHORT_TEXT_PIECES,
-    draw_dropout,
-    draw_tables_dropout,
-    in_other_orthography,
-    recase_name,
-    recased,
-    with_headlines,
-)
+from spacy_el.training.pretrain.variation import SHORT_TEXT_PIECES, Variation, recase_name, with_headlines
 from spacy_el.training.settings import Learning, Plan
 
+CHUNKS_PER_PASSAGE = 2
 # Recognised chunks alone teach types and unlinked names, so they get at least this share of the texts.
 _RECOGNISED_SHARE = 0.3
 # The other chunks are drawn in proportion to their linked names, up to this many.
@@ -46,7 +39,7 @@ _LINKED_TEXTS_PER_SENTENCE = 1.5
 # Editors often point a name at something that it does not name, such as "Russian" at the army. That says
 # little about NIL, so only this share of the links that no candidate matches teach it.
 _SHARE_OF_MISSES_FOR_NIL = 0.25
-_DRAWS_PER_SENTENCE, _LEAST_SENTENCE_WEIGHT = 32, 0.03
+_DRAWS_PER_SENTENCE, _MIN_SENTENCE_WEIGHT = 32, 0.03
 # The share of the short texts that get a byline, and of the lone words that follow a namesake's full name.
 _BYLINE_RATE, _EARLIER_NAMESAKE_RATE = 0.03, 0.02
 
@@ -54,7 +47,7 @@ _BYLINE_RATE, _EARLIER_NAMESAKE_RATE = 0.03, 0.02
 class ArticlePassages:
     """Cuts labelled passages from one article."""
 
-    def __init__(self, corpus: ArrayCorpus, index: int, linker: Linker, context: str = "lead") -> None:
+    def __init__(self, corpus: ArrayCorpus, index: int, linker: Linker) -> None:
         self.linker = linker
         self.article = article = corpus.article(index)
         self.page_rows = corpus.page_rows(index)
@@ -62,11 +55,11 @@ class ArticlePassages:
         evidence = [evidence_of(article, index, space)] if space else []
         self.left_out = LeaveOneOut(article.counted, evidence, int(text_ages(corpus, np.array(index))))
         self.catalog = MaskedCatalog(linker.catalog, self.left_out)
-        self.lead = lead_of(article.ids, article.shapes, context, linker.network.architecture.lead_pieces)
+        self.lead = lead_of(article.ids, article.shapes, "lead", linker.network.architecture.lead_pieces)
 
-    def passage(self, first_chunk: int, n_chunks: int) -> LabelledPassage:
+    def passage(self, first_chunk: int) -> LabelledPassage:
         """Without rankings."""
-        start, end = self.article.chunk_offsets[first_chunk : first_chunk + n_chunks + 1][[0, -1]].tolist()
+        start, end = self.article.chunk_offsets[first_chunk:][: CHUNKS_PER_PASSAGE + 1][[0, -1]].tolist()
         return self._stretch(start, end, at_start=start == 0)
 
     def sentence(self, mention: int) -> LabelledPassage:
@@ -82,17 +75,17 @@ class ArticlePassages:
 
     def _stretch(self, start: int, end: int, *, at_start: bool) -> LabelledPassage:
         article = self.article
-        own = slice(*article.first_pieces.searchsorted([start, end]).tolist())
+        inside = slice(*article.first_pieces.searchsorted([start, end]).tolist())
         shapes = article.shapes[start:end]
         windows = cut_windows(shapes, self.lead, self.linker.network.architecture, at_start=at_start)
         return LabelledPassage(
             pieces=WindowedText(article.ids[start:end], shapes, windows),
             tags=article.tags[start:end],
-            first_pieces=article.first_pieces[own] - start,
-            last_pieces=article.last_pieces[own] - start,
-            types=article.types[own],
-            rows=article.rows[own],
-            texts=article.texts[own],
+            first_pieces=article.first_pieces[inside] - start,
+            last_pieces=article.last_pieces[inside] - start,
+            types=article.types[inside],
+            rows=article.rows[inside],
+            texts=article.texts[inside],
             page_rows=self.page_rows,
             evidence=self.left_out.evidence,
             rankings=(),
@@ -120,20 +113,16 @@ class ArticlePassages:
         return replace(passage, rankings=[with_answers(lists, answers)])
 
     def varied(
-        self, passage: LabelledPassage, first_chunk: int, rng: np.random.Generator, multilingual: bool = False
+        self, passage: LabelledPassage, first_chunk: int, rng: np.random.Generator, variation: Variation
     ) -> LabelledPassage:
         """Ranked, in a drawn case and with drawn knowledge, where the architecture can use that."""
         network, space = self.linker.network, self.linker.topic_space
         architecture, writer = network.architecture, NameWriter(self.linker, rng)
         if architecture.wide_candidates and len(passage.tags):
-            dropout = draw_tables_dropout(rng) if multilingual else draw_dropout(rng)
-            self.catalog = MaskedCatalog(self.linker.catalog, self.left_out, dropout)
+            self.catalog = MaskedCatalog(self.linker.catalog, self.left_out, variation.dropout(rng))
             passage = self._rewritten(passage, first_chunk, writer)
         if architecture.case_context and space is not None:
-            weights = space.piece_weights[passage.pieces.ids]
-            shapes = recased(passage.pieces.shapes, weights, rng)
-            if multilingual:
-                shapes = in_other_orthography(shapes, weights, rng)
+            shapes = variation.shapes(passage.pieces.shapes, space.piece_weights[passage.pieces.ids], rng)
             passage = replace(passage, pieces=replace(passage.pieces, shapes=shapes))
         if not architecture.wide_candidates:
             return self.ranked(passage, first_chunk)
@@ -186,8 +175,9 @@ class PassageBatches:
         learning: Learning,
         plan: Plan,
         device: torch.device | None = None,
+        variation: Variation | None = None,
     ) -> None:
-        self.device = device
+        self.device, self.variation = device, variation or Variation()
         self.corpus, self.linker, self.learning, self.plan = corpus, linker, learning, plan
         self.article_offsets = corpus.parts["article_chunk_offsets"]
         self.is_training = is_training = np.zeros(len(corpus), bool)
@@ -213,9 +203,8 @@ class PassageBatches:
             ]
         if self.plan.sentences_per_batch:
             passages += self._sentences(rng)
-        return replace(
-            training_batch(self.linker, passages, self.learning, rng, self.device), shifts_nil=False
-        )
+        batch = training_batch(self.linker, passages, self.learning, rng, self.device)
+        return replace(batch, shifts_nil=False)
 
     def _sentences(self, rng: np.random.Generator) -> list[LabelledPassage]:
         """Around links, drawn by the share of their name's uses that its commonest sense does not have."""
@@ -232,13 +221,13 @@ class PassageBatches:
         aliases = parts["aliases"][mentions]
         uses = Ragged(kb.parts["alias_counts"], kb.parts["alias_offsets"]).take(aliases.clip(min=0))
         totals, commonest = np.bincount(uses.owners, uses.values, len(uses)), uses.values[uses.offsets[:-1]]
-        weights = (aliases != NO_ALIAS) * (totals - commonest) / (totals + 1) + _LEAST_SENTENCE_WEIGHT
+        weights = (aliases != NO_ALIAS) * (totals - commonest) / (totals + 1) + _MIN_SENTENCE_WEIGHT
         chosen = rng.choice(len(mentions), n_wanted, p=weights / weights.sum())
         sentences = []
         for mention, article in zip(mentions[chosen].tolist(), articles[chosen].tolist(), strict=True):
             source = ArticlePassages(self.corpus, article, self.linker)
             sentence = source.sentence(mention - offsets[article])
-            sentences.append(source.varied(sentence, 0, rng, self.plan.multilingual))
+            sentences.append(source.varied(sentence, 0, rng, self.variation))
         return sentences
 
     def _chunk(self, rng: np.random.Generator) -> int:
@@ -249,12 +238,10 @@ class PassageBatches:
     def _passage(self, chunk: int, rng: np.random.Generator) -> LabelledPassage:
         index = int(self.article_offsets.searchsorted(chunk, side="right")) - 1
         chunk -= int(self.article_offsets[index])
-        first = chunk - chunk % self.plan.chunks_per_text
+        first = chunk - chunk % CHUNKS_PER_PASSAGE
         source = ArticlePassages(self.corpus, index, self.linker)
-        passage = source.passage(first, self.plan.chunks_per_text)
-        passage = source.varied(passage, first, rng, self.plan.multilingual)
+        passage = source.varied(source.passage(first), first, rng, self.variation)
         if self.linker.network.architecture.case_context:
             return passage
-        return replace(
-            passage, pieces=replace(passage.pieces, shapes=with_headlines(passage.pieces.shapes, rng))
-        )
+        shapes = with_headlines(passage.pieces.shapes, rng)
+        return replace(passage, pieces=replace(passage.pieces, shapes=shapes))

@@ -6,7 +6,7 @@ from collections.abc import Generator
 from typing import Any, Protocol
 
 import torch
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from spacy_el.model.batch import Batch
 
@@ -18,14 +18,6 @@ class BatchSource(Protocol):
         """The same batch for the same index, in any process and in any order."""
 
 
-class _Batches(Dataset):
-    def __init__(self, source: BatchSource) -> None:
-        self.source = source
-
-    def __getitem__(self, index: int) -> Batch:
-        return self.source.batch(index)
-
-
 def load_batches(
     source: BatchSource, indices: range, device: torch.device, n_workers: int
 ) -> Generator[Batch, None, None]:
@@ -33,17 +25,16 @@ def load_batches(
     on_gpu = device.type == "cuda"
     # On a CPU a worker would only take a core from the step.
     n_workers = n_workers if n_workers >= 0 else _GPU_WORKERS * on_gpu
-    batches: Any = iter(
-        DataLoader(
-            _Batches(source),
-            batch_size=None,
-            sampler=indices,
-            num_workers=n_workers,
-            pin_memory=on_gpu,
-            prefetch_factor=4 if n_workers else None,
-            worker_init_fn=_ignore_stop_signals,
-        )
+    loader: DataLoader = DataLoader(
+        indices,  # type: ignore[arg-type]
+        batch_size=None,
+        collate_fn=source.batch,  # type: ignore[arg-type]
+        num_workers=n_workers,
+        pin_memory=on_gpu,
+        prefetch_factor=4 if n_workers else None,
+        worker_init_fn=_ignore_stop_signals,
     )
+    batches: Any = iter(loader)
     try:
         for batch in batches:
             yield batch.to(device, non_blocking=True)

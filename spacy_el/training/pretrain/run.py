@@ -23,7 +23,6 @@ from spacy_el.training.pretrain.checkpoints import (
     save_checkpoint,
 )
 from spacy_el.training.pretrain.context_batches import ContextBatches
-from spacy_el.training.pretrain.curves import plot_curves
 from spacy_el.training.pretrain.passage_batches import PassageBatches
 from spacy_el.training.pretrain.prefetching import BatchSource, load_batches
 from spacy_el.training.pretrain.run_folder import RunFolder
@@ -153,7 +152,6 @@ class Run:
                     host.export(linker, scratch, scores)
                 if all(record["score"] >= old["score"] for old in earlier):
                     copy_folder(folder.model_last, folder.model_best)
-                plot_curves([*earlier, record], folder.curves)
                 folder.write_metrics([*earlier, record])
                 with tqdm.external_write_mode():
                     host.log(record)

@@ -4,7 +4,6 @@ import json
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,29 +12,15 @@ from spacy_el.storage.folders import recover_folder, sole_writer
 from spacy_el.storage.store import damaged, replacing
 
 
-@dataclass(frozen=True)
 class RunFolder:
-    path: Path
-
-    @property
-    def checkpoint(self) -> Path:
-        return self.path / "checkpoint"
-
-    @property
-    def model_best(self) -> Path:
-        return self.path / "model-best"
-
-    @property
-    def model_last(self) -> Path:
-        return self.path / "model-last"
-
-    @property
-    def metrics(self) -> Path:
-        return self.path / "metrics.jsonl"
-
-    @property
-    def curves(self) -> Path:
-        return self.path / "curves.png"
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoint = path / "checkpoint"
+        self.model_best = path / "model-best"
+        self.model_last = path / "model-last"
+        self.metrics = path / "metrics.jsonl"
+        self.curves = path / "curves.png"
+        self._folders = self.checkpoint, self.model_best, self.model_last
 
     @contextmanager
     def claimed(self, *, resume: bool, overwrite: bool) -> Iterator[None]:
@@ -75,9 +60,26 @@ class RunFolder:
             raise damaged(self.metrics, error) from None
 
     def write_metrics(self, records: Sequence[dict[str, Any]]) -> None:
+        # The records come last, as they tell a resumed run that the validation is done.
+        _plot_curves(records, self.curves)
         with replacing(self.metrics) as scratch:
             scratch.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
 
-    @property
-    def _folders(self) -> tuple[Path, ...]:
-        return self.checkpoint, self.model_best, self.model_last
+
+def _plot_curves(records: Sequence[dict[str, Any]], path: Path) -> None:
+    """The training losses and the held-out scores, by step."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 4))
+    figure.subplots_adjust(left=0.06, right=0.98, bottom=0.13, top=0.91)
+    steps = [record["step"] for record in records]
+    panels = {"losses": "Training loss", "scores": "Held-out articles"}
+    for axes, (group, title) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        # Counts, such as n_links, have no place among the shares.
+        for name in [name for name in records[-1][group] if not name.startswith("n_")]:
+            axes.plot(steps, [record[group].get(name) for record in records], marker=".", label=name)
+        axes.set(title=title, xlabel="step", xlim=(0, None), ylim=(0, 1 if group == "scores" else None))
+        axes.grid(alpha=0.3)
+        axes.legend(fontsize="small")
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format="png", dpi=100)

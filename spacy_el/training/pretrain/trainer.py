@@ -32,12 +32,8 @@ class Trainer:
                 f"training.accumulate_gradient is {plan.accumulate_gradient}, which {cluster.size} processes "
                 f"cannot share evenly. Make it a multiple of {cluster.size}."
             )
-        self.network, self.learning, self.plan, self.cluster = (
-            network.to(cluster.device),
-            learning,
-            plan,
-            cluster,
-        )
+        self.network = network.to(cluster.device)
+        self.learning, self.plan, self.cluster = learning, plan, cluster
         if cluster.size > 1:
             network.table = ShardedTable(network.table.weight, cluster)
         else:

@@ -1,6 +1,7 @@
 """Varies the case of passages, and how much the scorer is shown of their entities."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from spacy_el.text.mentions import Mention
 from spacy_el.text.pieces import (
     CAPITALISED,
     CASE_BITS,
-    CONTINUES_WORD,
     LOWER,
     OTHER,
     STARTS_LINE,
@@ -22,11 +22,9 @@ from spacy_el.training.knowledge_dropout import KnowledgeDropout
 _UPPER_RATE, _LOWER_RATE, _TITLE_RATE, _TITLE_RATE_IN_SHORT_TEXT = 0.05, 0.03, 0.04, 0.12
 _LOWER_TEXT_RATE = 0.13
 SHORT_TEXT_PIECES = 80
-# Shares of the texts, and the share of the lower-case words that get a capital where nouns have one.
-_CASELESS_RATE, _CAPITAL_NOUNS_RATE, _SHARE_OF_NOUNS = 0.06, 0.2, 0.45
 _MEAN_STALENESS = OLDEST / 10
 # Title Case mostly spares words with less inverse document frequency than this: "of", "the", "in".
-_SMALL_WORD_WEIGHT, _SPARING_RATE = 1.1, 0.7
+SMALL_WORD_WEIGHT, _SPARING_RATE = 1.1, 0.7
 
 
 def draw_dropout(rng: np.random.Generator) -> KnowledgeDropout:
@@ -50,34 +48,6 @@ def draw_dropout(rng: np.random.Generator) -> KnowledgeDropout:
     return replace(drawn, staleness=int(rng.exponential(_MEAN_STALENESS)), describes_unlinked=drawn.as_list)
 
 
-def draw_tables_dropout(rng: np.random.Generator) -> KnowledgeDropout:
-    """Mostly a wiki's tables alone. Counts are sometimes shown, since fine-tuning brings them."""
-    salt, some = int(rng.integers(2**24)), float(rng.choice([0, 0.5, 1]))
-    kinds = {
-        KnowledgeDropout(without_counts=1, without_description=some, without_entry=0.05, salt=salt): 0.75,
-        KnowledgeDropout(without_counts=0.5, without_description=some, salt=salt): 0.09,
-        KnowledgeDropout(without_description=some, salt=salt): 0.09,
-        KnowledgeDropout(1, some / 2, float(rng.choice([0, 0.2, 1])), 0.03, as_list=True, salt=salt): 0.07,
-    }
-    return list(kinds)[rng.choice(len(kinds), p=list(kinds.values()))]
-
-
-def in_other_orthography(
-    shapes: np.ndarray, piece_weights: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """The shapes of a text as they might be in a script without case, or where nouns have capitals."""
-    case, draw = shapes & CASE_BITS, rng.random()
-    if draw < _CASELESS_RATE:
-        return np.where(case <= UPPER, shapes - case + OTHER, shapes)
-    if draw > 1 - _CAPITAL_NOUNS_RATE:
-        word = np.cumsum(shapes & CONTINUES_WORD == 0)
-        weights = np.bincount(word, piece_weights)
-        # Rarer words stand in for the nouns, which nothing here marks.
-        is_noun = (weights > 2 * _SMALL_WORD_WEIGHT) & (rng.random(len(weights)) < _SHARE_OF_NOUNS)
-        return np.where(is_noun[word] & (case == LOWER), shapes - case + CAPITALISED, shapes)
-    return shapes
-
-
 def with_headlines(shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Give a few sentences the shapes that they would have in capitals."""
     case = shapes & CASE_BITS
@@ -93,7 +63,7 @@ def recased(shapes: np.ndarray, piece_weights: np.ndarray, rng: np.random.Genera
     """
     case, draws = shapes & CASE_BITS, _draws(shapes, rng)
     title_rate = _TITLE_RATE_IN_SHORT_TEXT if len(shapes) <= SHORT_TEXT_PIECES else _TITLE_RATE
-    is_small = (piece_weights < _SMALL_WORD_WEIGHT) & (shapes == LOWER) & (rng.random() < _SPARING_RATE)
+    is_small = (piece_weights < SMALL_WORD_WEIGHT) & (shapes == LOWER) & (rng.random() < _SPARING_RATE)
     in_lower = (draws > 1 - _LOWER_RATE) | (rng.random() < _LOWER_TEXT_RATE)
     new = np.select(
         [
@@ -109,6 +79,14 @@ def recased(shapes: np.ndarray, piece_weights: np.ndarray, rng: np.random.Genera
         (new == LOWER) & (shapes & (STARTS_SENTENCE | STARTS_LINE) == STARTS_SENTENCE)
     )
     return (flags + new).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Variation:
+    """The two draws that depend on the languages and the knowledge bases that the weights are for."""
+
+    dropout: Callable[[np.random.Generator], KnowledgeDropout] = draw_dropout
+    shapes: Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray] = recased
 
 
 def recase_name(mention: Mention, shapes: np.ndarray) -> None:

@@ -76,7 +76,9 @@ class Mirror:
             if not all(job.get("status") == "done" and job.get("files") for job in jobs):
                 return []
             # The index is not needed: the streams are found in the file itself.
-            listed = {name: one for job in jobs for name, one in job["files"].items() if "-index" not in name}
+            listed = {
+                name: file for job in jobs for name, file in job["files"].items() if "-index" not in name
+            }
             if not all(file.get("sha1") for file in listed.values()):
                 return []
             if strange := [name for name in listed if not _FILE_NAME.fullmatch(name)]:

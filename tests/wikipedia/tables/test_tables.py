@@ -5,7 +5,7 @@ import pytest
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NO_ENTITY, Site
 from spacy_el.wikipedia.dump import sql, streams
-from spacy_el.wikipedia.tables import pages, stages
+from spacy_el.wikipedia.tables import drafting
 from spacy_el.wikipedia.tables.table_files import TableFiles, find_tables, is_table
 from tests.dumps import REAL_DUMPS, needs_real_dumps
 from tests.wiki_tables import ARTICLES, write_tables
@@ -15,7 +15,7 @@ from tests.wiki_tables import ARTICLES, write_tables
 def read(tmp_path_factory):
     def run(folder, n_workers=1):
         files = find_tables(filter(is_table, folder.iterdir()))
-        draft, clicks = stages.read_tables(files, tmp_path_factory.mktemp("work"), n_workers)
+        draft, clicks = drafting.read_tables(files, tmp_path_factory.mktemp("work"), n_workers)
         return draft.finish(), clicks
 
     return run
@@ -102,8 +102,8 @@ def test_workers_small_blocks_and_several_tries_change_nothing(read, tmp_path, m
         path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes()).replace(b"),(", b"),\r\n(")))
     monkeypatch.setattr(streams, "_BLOCK_SIZE", 30)
     monkeypatch.setattr(sql, "BLOCK_SIZE", 30)
-    monkeypatch.setattr(pages, "MAX_TITLES_OF_TRIE", 3)
-    monkeypatch.setattr(stages, "MIN_BYTES_FOR_WORKERS", 0)
+    monkeypatch.setattr(drafting, "MAX_TITLES_OF_TRIE", 3)
+    monkeypatch.setattr(drafting, "MIN_BYTES_FOR_WORKERS", 0)
     assert contents(*read(tmp_path)) == contents(*read(tmp_path, n_workers=2)) == expected
 
 

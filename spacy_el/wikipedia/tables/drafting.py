@@ -1,6 +1,8 @@
-"""A wiki's pages as three shares of a knowledge base, which can be made at the same time."""
+"""Drafts a knowledge base from a wiki's tables. Each stage is kept for a build that starts again."""
 
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
@@ -13,15 +15,20 @@ from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.store import Store, digest
 from spacy_el.storage.texts import Texts
 from spacy_el.wikipedia.dump import sql
-from spacy_el.wikipedia.tables.subjects import Subjects
-from spacy_el.wikipedia.tables.table_rows import PROPERTY_KINDS, TableRows
+from spacy_el.wikipedia.tables.clickstream import Clicks, read_clicks
+from spacy_el.wikipedia.tables.subjects import Subjects, read_subjects
+from spacy_el.wikipedia.tables.table_files import TableFiles
+from spacy_el.wikipedia.tables.table_rows import PROPERTY_KINDS, TableRows, read_table
+from spacy_el.workers import Workers
 
 # Building a trie takes over 100 bytes a string, so each gets no more than this many titles.
 MAX_TITLES_OF_TRIE = 4_000_000
+# Smaller tables are read in less time than workers take to start.
+MIN_BYTES_FOR_WORKERS = 2_000_000
 
 
 class DraftParts(Store):
-    """The parts of a draft that are not empty."""
+    """The parts of a draft that are not empty. Three such shares are made at the same time."""
 
     kind = "share of a knowledge base"
     version = 1
@@ -31,6 +38,40 @@ class DraftParts(Store):
         empty = Draft(Site()).parts
         parts = {name: part for name, part in draft.parts.items() if len(part) != len(empty.get(name, ()))}
         return cls({"identity": digest(subjects.identity, *parts)}, parts)
+
+
+def read_tables(files: TableFiles, work: Path, n_workers: int = 1) -> tuple[Draft, Clicks | None]:
+    folder = work / f"{files.wiki}-{files.fingerprint}"
+    is_large = sum(path.stat().st_size for path in files.sql.values()) >= MIN_BYTES_FOR_WORKERS
+    with Workers(n_workers if is_large else 1) as workers:
+        subjects, pages, properties = _subjects(files, folder, workers)
+        # The slowest comes first.
+        stages = {
+            "names": partial(read_names, subjects, pages),
+            "entities": partial(read_entities, subjects, pages, properties),
+            "redirects": partial(read_redirects, subjects, pages),
+        }
+        finish = workers.start(
+            [partial(DraftParts.kept, folder / name, read) for name, read in stages.items()]
+        )
+        clicks = None
+        if files.clickstreams:
+            counting = partial(read_clicks, files.clickstreams, subjects, workers)
+            clicks = Clicks.kept(folder / "clicks", counting)
+        shares = finish()
+    draft = join_shares(files.site, shares, subjects, pages)
+    if clicks is not None:
+        draft.parts["popularity"] = clicks.parts["views"]
+    return draft, clicks
+
+
+def _subjects(files: TableFiles, folder: Path, workers: Workers) -> tuple[Subjects, TableRows, TableRows]:
+    tables = {
+        table: TableRows.kept(folder / f"{table}-rows", partial(read_table, path, table, workers))
+        for table, path in files.sql.items()
+    }
+    subjects = Subjects.kept(folder / "subjects", partial(read_subjects, files, tables))
+    return subjects, tables["page"], tables["page_props"]
 
 
 def read_entities(subjects: Subjects, pages: TableRows, properties: TableRows) -> DraftParts:
