@@ -36,7 +36,7 @@ from spacy_el.training.pretrain.prefetching import load_batches
 from spacy_el.training.pretrain.trainer import Trainer
 from spacy_el.training.settings import Learning, Plan
 from spacy_el.training.small_recipe import SMALL_ARCHITECTURE
-from spacy_el.wikipedia.conversion.choices import ConversionSettings
+from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
 from spacy_el.wikipedia.conversion.stages import convert_wikipedia
 from spacy_el.wikipedia.tables.table_files import find_tables, is_table
 

@@ -49,7 +49,7 @@ def wikipedia(
 ) -> None:
     """Convert a MediaWiki dump or linked JSONL to a corpus and a knowledge base. Run it again to resume."""
     from spacy_el.convert.corpus_folder import KB_FOLDER, MANIFEST_FILE, SHARDS_FOLDER
-    from spacy_el.wikipedia.conversion.choices import ConversionSettings
+    from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
     from spacy_el.wikipedia.conversion.stages import convert_wikipedia
 
     protect_inputs([output / name for name in (MANIFEST_FILE, SHARDS_FOLDER, KB_FOLDER)], [*dumps, entities])

@@ -15,7 +15,7 @@ from spacy_el.kb.build import build_kb
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import title_of, without_qualifier
 from spacy_el.kb.records import Alias, AliasSource, Entity, EntityFlag
-from spacy_el.wikipedia.conversion.choices import ConversionSettings
+from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
 from spacy_el.wikipedia.conversion.page_directory import PageDirectory
 from spacy_el.wikipedia.conversion.targets import LinkTargets
 from spacy_el.wikipedia.dump import sql

@@ -9,7 +9,7 @@ import spacy
 from spacy_el.convert.tokenizing import make_docs
 from spacy_el.errors import UserError
 from spacy_el.readers.annotated import AnnotatedSpan
-from spacy_el.wikipedia.conversion.choices import HUGGING_FACE_PREFIX
+from spacy_el.wikipedia.conversion.conversion_settings import HUGGING_FACE_PREFIX
 from spacy_el.wikipedia.conversion.words import name_within
 from spacy_el.wikipedia.markup.conventions import word_set
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from spacy_el.convert.corpus_folder import SHARDS_FOLDER
 from spacy_el.storage.store import replacing
-from spacy_el.wikipedia.conversion.choices import ConversionSettings
+from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
 from spacy_el.wikipedia.conversion.extraction import PageBatch
 from spacy_el.wikipedia.conversion.targets import LinkTargets
 

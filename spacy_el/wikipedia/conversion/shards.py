@@ -8,7 +8,7 @@ from typing import Any
 from spacy_el.convert.shard_pieces import GUESSED_KEY
 from spacy_el.kb.records import NIL
 from spacy_el.readers.annotated import ARTICLE_KEY, COUNTED_KEY, RECOGNISED_KEY, AnnotatedSpan
-from spacy_el.wikipedia.conversion.choices import ConversionSettings
+from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
 from spacy_el.wikipedia.conversion.docbin_writer import DocBinWriter
 from spacy_el.wikipedia.conversion.labelling import Labelled, Labeller, add_recognised, guessed_starts
 from spacy_el.wikipedia.conversion.recognisers import choose_chunks, load_recogniser

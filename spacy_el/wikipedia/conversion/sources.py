@@ -8,7 +8,7 @@ from spacy_el import __version__
 from spacy_el.errors import UserError
 from spacy_el.kb.language_tags import language_code
 from spacy_el.storage.store import digest, fingerprint
-from spacy_el.wikipedia.conversion.choices import ConversionSettings
+from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
 from spacy_el.wikipedia.dump.dump_files import DumpFiles, find_files
 from spacy_el.wikipedia.dump.wanted_titles import ListEntry, read_entity_list
 from spacy_el.wikipedia.dump.xml_pages import read_wiki

@@ -13,7 +13,7 @@ from spacy_el.convert.corpus_folder import KB_FOLDER, SHARDS_FOLDER, CorpusFolde
 from spacy_el.errors import UserError
 from spacy_el.kb.alias_runs import merge_runs
 from spacy_el.storage.store import save_array
-from spacy_el.wikipedia.conversion.choices import ConversionSettings
+from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
 from spacy_el.wikipedia.conversion.extraction import Extracted, Extraction, PageBatch, write_counts
 from spacy_el.wikipedia.conversion.knowledge import Knowledge
 from spacy_el.wikipedia.conversion.linked_texts import TextExtraction, settle_ids

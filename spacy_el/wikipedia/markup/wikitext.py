@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from spacy_el.wikipedia.markup import blocks
 from spacy_el.wikipedia.markup.inline import GAP, LINK_END, LINK_START, escape, is_plain, plain_text, tidy
-from spacy_el.wikipedia.markup.tables import without_loose_cells
+from spacy_el.wikipedia.markup.table_cells import without_loose_cells
 from spacy_el.wikipedia.markup.variants import with_one_variant
 from spacy_el.wikipedia.markup.wiki import Target, Wiki
 

@@ -11,7 +11,7 @@ from spacy.vocab import Vocab
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.readers.annotated import ARTICLE_KEY, LINKS_KEY
 from spacy_el.storage.store import read_meta
-from spacy_el.wikipedia.conversion.choices import ConversionSettings
+from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
 from spacy_el.wikipedia.conversion.stages import convert_wikipedia
 from tests.dumps import write_dump
 

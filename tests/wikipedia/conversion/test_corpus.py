@@ -13,7 +13,7 @@ from spacy_el.convert.corpus_folder import CorpusFolder, read_manifest
 from spacy_el.errors import UserError
 from spacy_el.wikipedia.conversion import extraction, shards
 from spacy_el.wikipedia.conversion import stages as corpus
-from spacy_el.wikipedia.conversion.choices import ConversionSettings
+from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
 from spacy_el.wikipedia.conversion.stages import convert_wikipedia
 from spacy_el.wikipedia.dump.streams import split_file
 from spacy_el.workers import Workers

@@ -8,7 +8,7 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
 from spacy_el.readers.annotated import ARTICLE_KEY, COUNTED_KEY
-from spacy_el.wikipedia.conversion.choices import ConversionSettings
+from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
 from spacy_el.wikipedia.conversion.shards import write_shard
 from spacy_el.wikipedia.conversion.targets import LinkTargets
 from spacy_el.wikipedia.conversion.tokens import ArticleTokeniser

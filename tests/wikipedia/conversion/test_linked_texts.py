@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spacy_el.errors import UserError
-from spacy_el.wikipedia.conversion.choices import ConversionSettings
+from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
 from spacy_el.wikipedia.conversion.stages import convert_wikipedia
 from tests.cli.in_process import spacy_el
 from tests.dumps import page, redirect, write_dump

@@ -7,7 +7,7 @@ from transformers import AutoTokenizer, BertConfig, BertForTokenClassification
 
 from spacy_el.errors import UserError
 from spacy_el.readers.annotated import ARTICLE_KEY, RECOGNISED_KEY, AnnotatedSpan
-from spacy_el.wikipedia.conversion.choices import ConversionSettings
+from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
 from spacy_el.wikipedia.conversion.recognisers import choose_chunks, load_recogniser
 from spacy_el.wikipedia.conversion.stages import convert_wikipedia
 from tests.dumps import page, write_dump
