@@ -1,128 +1,187 @@
-"""Trains the spotter and the matcher of a user's names, and writes them into the package.
+"""Trains the judges of a user's names, and writes them into the package with the table of usage.
 
-DATA holds wikipedia-sample/, recent/ and wikipedia-tables/. What is kept in the work folder is not made
-again, so a run goes on where it stopped. After a change of features, delete its `examples`.
+python -m scripts.train_matcher DATA --work DIR
+
+DATA holds wikipedia-sample/, recent/, wikipedia-tables/, fields/, own-kb/ and languages/. What is kept in the
+work folder is not made again, so a run goes on where it stopped. After a change of features, delete its
+`examples`. DIR/without/ gets judges that have not seen one field, or one kind of source, for the benchmark.
 """
 
 import argparse
 import gc
 import pickle
-from functools import cache, partial
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
+from typing import TypeVar
 
+import numpy as np
 import torch
-from matcher.diseases import read_diseases
-from matcher.entities import read_entities
-from matcher.examples import Examples, Recorder
-from matcher.fitting import fit, sampled
-from matcher.labels import Labeller
-from matcher.lists import ListDrawer
-from matcher.redirects import follow_redirects
-from matcher.texts import read_corpus
-from matcher.tuning import RUNS, tuned
-from matcher.usage import knowing_usual_titles, write_usage
-from matcher.worlds import WorldDrawer
-from safetensors.torch import save_file
 
-from spacy_el.commands.loading import load_pipeline
+from benchmarks.sets.fields import FIELDS, SETS, ListSet, read_set
+from scripts.matcher.entities import read_entities
+from scripts.matcher.examples import Examples, Recorder, linker_of
+from scripts.matcher.judges import fit_chooser, fit_matcher, fit_referee, fit_spotter
+from scripts.matcher.labels import Labeller
+from scripts.matcher.lists import ListDrawer
+from scripts.matcher.names import drawn_lists, field_lists, near_misses
+from scripts.matcher.redirects import follow_redirects
+from scripts.matcher.texts import read_corpus
+from scripts.matcher.usage import count_usage
+from scripts.matcher.worlds import World, WorldDrawer, field_worlds
+from spacy_el.gazetteer.usage import TABLE_PATH
 from spacy_el.kb.records import NO_ENTITY
-from spacy_el.model.matcher import WEIGHTS_PATH
+from spacy_el.linking.linker import Linker
+from spacy_el.linking.listed.spot_features import SPOT_FEATURES
+from spacy_el.model.matcher import WEIGHTS_PATH, Judge, Judges
+from spacy_el.pipeline import FACTORY
+from spacy_el.pipeline.weights import load_starter
+from spacy_el.storage.store import replacing
+from spacy_el.training.finetune.match_examples import MatchExamples
 
-_FIRST_WORLDS = [f"first {number}" for number in range(0, 48, 2)]
-_LOCAL_WORLDS = [f"local {number}" for number in range(16)]
-_TRICKY_WORLDS = [f"tricky {number}" for number in range(28)]
-_SENSE_WORLDS = [f"senses {number}" for number in range(6)]
-_N_SENSES = 250
-_N_PARAGRAPHS, _N_TUNED_PARAGRAPHS, _MAX_SPANS = 70, 120, 2000
-_N_EPOCHS = 5
+# These state no licence that lets a shipped model learn from them, or have no training part.
+_UNUSED_SETS = ("skills", "job-titles", "gsc", "lgl", "nerel")
+_N_NAMED_LISTS, _N_PARAGRAPHS, _N_SENSES = 80, 60, 250
+_N_WORLDS = {"wikipedia": 48, "local": 10, "tricky": 10, "senses": 4}
 
-
-def kept(path, make):
-    if not path.is_file():
-        path.with_suffix(".partial").write_bytes(pickle.dumps(make()))
-        path.with_suffix(".partial").rename(path)
-    return pickle.loads(path.read_bytes())
+_Kept = TypeVar("_Kept")
 
 
-def read_wikipedia(data, kb):
-    corpus = read_corpus(data, cache(lambda key: key if (row := kb.row(key)) == NO_ENTITY else kb.key(row)))
-    return corpus, read_entities(data, corpus)
+@cache
+def weights_for(language: str) -> Linker:
+    return load_starter(language, FACTORY)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--work", type=Path, required=True)
-    parser.add_argument("--worlds", type=int, default=84, help="how many lists to draw")
-    parser.add_argument("--output", type=Path, default=WEIGHTS_PATH)
-    parser.add_argument(
-        "--with-ncbi",
-        action=argparse.BooleanOptionalAction,
-        default=True,
-        help="NCBI's own figure needs a matcher without",
-    )
-    options = parser.parse_args()
-    for name in ("examples", "encoded"):
-        (options.work / name).mkdir(parents=True, exist_ok=True)
-    torch.set_flush_denormal(True)
-    starter = load_pipeline(None)[1]._linker
-    # The collector would walk the corpus's millions of objects again and again.
-    gc.disable()
-    corpus, entities = kept(
-        options.work / "wikipedia.pickle", lambda: read_wikipedia(options.data, starter.catalog.kb)
-    )
-    follow_redirects(corpus, entities)
-    write_usage(starter.catalog.kb)
-    gc.freeze()
-    gc.enable()
-    worlds = WorldDrawer(starter, ListDrawer(corpus, entities), options.work / "names")
-    recorder = Recorder({}, Labeller(corpus, entities), options.work / "encoded")
-    examples: dict[str, list[Examples]] = {"spotter": [], "matcher": []}
+class Workflow:
+    """`share` of the drawn lists and worlds are used."""
 
-    def record(name):
-        # Users' names are mostly unknown to Wikipedia, so every other world does without its usual titles.
-        with knowing_usual_titles(not isinstance(name, int) or name % 2 == 1):
-            found = recorder.record(world := make_world(name), seed=0)
-        limit = {"real": 4 * _MAX_SPANS, "tricky": _MAX_SPANS // 2}.get(world.kind, _MAX_SPANS)
-        found = {judge: sampled(parts, limit) for judge, parts in found.items() if parts}
-        sizes = {judge: len(one.is_known) for judge, one in found.items()}
-        print(f"world {name}: {len(world.listed):,} {world.kind}; spans: {sizes}", flush=True)
+    def __init__(self, data: Path, work: Path, sets: Sequence[str], share: float = 1.0) -> None:
+        self.data, self.work, self.sets, self.share = data, work, sets, share
+
+    def kept(self, name: str, make: Callable[[], _Kept]) -> _Kept:
+        if not (path := self.work / f"{name}.pickle").is_file():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as scratch:
+                scratch.write_bytes(pickle.dumps(make()))
+            print(f"Made {name}", flush=True)
+        # The collector would walk millions of objects again and again.
+        gc.disable()
+        found = pickle.loads(path.read_bytes())
+        gc.freeze()
+        gc.enable()
         return found
 
-    def make_world(name):
-        if name == "ncbi":
-            return worlds.real(*read_diseases(options.data / "own-kb"))
-        if name in _LOCAL_WORLDS:
-            return worlds.draw_local(name, _N_PARAGRAPHS)
-        if name in _TRICKY_WORLDS:
-            return worlds.draw_tricky(_TRICKY_WORLDS.index(name), _N_PARAGRAPHS)
-        if name in _SENSE_WORLDS:
-            return worlds.draw_senses(name, _N_SENSES)
-        if name in RUNS:
-            with recorder.judging():
-                return tuned(
-                    worlds.draw_whole(name, RUNS[name] + _N_TUNED_PARAGRAPHS), RUNS[name], recorder.labeller
-                )
-        if name in _FIRST_WORLDS:
-            return worlds.draw(int(name.split()[1]), _N_PARAGRAPHS, with_meaning=False)
-        return worlds.draw(name, _N_PARAGRAPHS, with_meaning=True)
+    @cached_property
+    def lists(self) -> ListDrawer:
+        kb = weights_for("en").catalog.kb
 
-    # A first spotter finds the mentions of the later worlds, and fine-tuning needs a first matcher.
-    last_stage = [*_TRICKY_WORLDS, *_SENSE_WORLDS, *RUNS, *(["ncbi"] if options.with_ncbi else [])]
-    for stage in (_FIRST_WORLDS, [*range(options.worlds), *_LOCAL_WORLDS], last_stage):
-        for name in stage:
-            for judge, found in kept(
-                options.work / "examples" / f"{name}.pickle", partial(record, name)
-            ).items():
-                examples[judge] += [found] * (2 if name in _LOCAL_WORLDS else 1)
-        for judge, parts in examples.items():
-            if parts:
-                recorder.judges[judge] = fit(judge, parts, _N_EPOCHS, starter.temperature)
-        if stage is _FIRST_WORLDS:
-            # The same worlds are recorded again.
-            examples["spotter"].clear()
-    weights = torch.nn.ModuleDict(recorder.judges).state_dict()
-    save_file({name: tensor.half() for name, tensor in weights.items()}, options.output)
+        def read() -> tuple:
+            corpus = read_corpus(
+                self.data, cache(lambda key: key if (row := kb.row(key)) == NO_ENTITY else kb.key(row))
+            )
+            follow_redirects(corpus, entities := read_entities(self.data, corpus))
+            return corpus, entities
+
+        return ListDrawer(*self.kept("wikipedia", read))
+
+    def field(self, name: str) -> ListSet:
+        return read_set(name, self.data, self.work / "lists")
+
+    def write_usage(self) -> None:
+        kb = weights_for("en").catalog.kb
+        self.kept("usage", lambda: count_usage(self.lists.corpus, self.lists.entities, kb)).save(TABLE_PATH)
+
+    def _seeds(self, count: int) -> range:
+        return range(max(round(count * self.share), 1))
+
+    @cached_property
+    def names(self) -> dict[str, MatchExamples]:
+        def record(source: str) -> MatchExamples:
+            drawn = (
+                named
+                for seed in self._seeds(_N_NAMED_LISTS)
+                for draw in (drawn_lists, near_misses)
+                for named in draw(self.lists, seed)
+            )
+            lists = self.kept(
+                f"names/{source}",
+                lambda: list(field_lists(self.field(source)) if source in FIELDS else drawn),
+            )
+            examples = MatchExamples.concatenate(
+                [named.examples(weights_for(named.language).word_space) for named in lists]
+            )
+            return replace(examples, features=examples.features.half())
+
+        sources = (*self.sets, "wikipedia")
+        return {
+            source: self.kept(f"examples/names-{source}", lambda s=source: record(s)) for source in sources
+        }
+
+    def _worlds(self, source: str) -> Iterator[World]:
+        if source in FIELDS:
+            if not (listed := self.field(source)).is_names:
+                yield from field_worlds(listed)
+            return
+        drawer = WorldDrawer(self.lists)
+        draw = {"wikipedia": drawer.draw, "local": drawer.draw_local, "tricky": drawer.draw_tricky}.get(
+            source
+        )
+        for seed in self._seeds(_N_WORLDS[source]):
+            yield draw(seed, _N_PARAGRAPHS) if draw else drawer.draw_senses(seed, _N_SENSES)
+
+    @cached_property
+    def texts(self) -> dict[str, dict[str, list[Examples]]]:
+        """By judge and source. They are read with the matcher, which is the only judge that they need."""
+        even = Judge(SPOT_FEATURES.names, [np.zeros((len(SPOT_FEATURES.names) + 1, 1), np.float32)])
+        judges = cache(lambda: Judges(fit_matcher(self.names, ()), even, even, even))
+
+        def record(source: str) -> dict[str, list[Examples]]:
+            found, labeller = defaultdict(list), Labeller(self.lists.corpus, self.lists.entities)
+            for world in self.kept(f"worlds/{source}", lambda: list(self._worlds(source))):
+                linker = linker_of(world, weights_for(world.language), self.work / "profiles")
+                linker.judges = judges()
+                for judge, examples in Recorder(world, linker, labeller).record():
+                    found[judge].append(examples)
+            return found
+
+        by_judge: dict[str, dict[str, list[Examples]]] = defaultdict(dict)
+        for source in (*_N_WORLDS, *self.sets):
+            for judge, parts in self.kept(f"examples/texts-{source}", lambda s=source: record(s)).items():
+                by_judge[judge][source] = parts
+        return by_judge
+
+    def judges(self, left_out: Collection[str] = ()) -> Judges:
+        texts = self.texts
+        return Judges(
+            fit_matcher(self.names, left_out),
+            fit_spotter(texts["spotter"], left_out),
+            # Only Wikipedia has enough namesakes.
+            fit_chooser(texts["chooser"], {*left_out} - {"wikipedia"}),
+            fit_referee(texts["referee"], {*left_out} - {"wikipedia"}),
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument(
+        "--without", nargs="*", metavar="FIELD", help="or wikipedia, names or texts; by default each field"
+    )
+    options = parser.parse_args()
+    torch.set_flush_denormal(True)
+    # More threads would sum in another order, and give other weights.
+    torch.set_num_threads(1)
+    workflow = Workflow(options.data, options.work, [name for name in SETS if name not in _UNUSED_SETS])
+    workflow.write_usage()
+    workflow.judges().save(WEIGHTS_PATH)
+    (folder := options.work / "without").mkdir(exist_ok=True)
+    for field in (
+        dict.fromkeys(FIELDS[name] for name in workflow.sets) if options.without is None else options.without
+    ):
+        workflow.judges(field.split("+")).save(folder / f"{field}.safetensors")
 
 
 if __name__ == "__main__":

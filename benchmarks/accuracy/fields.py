@@ -27,6 +27,7 @@ from benchmarks.sets.fields import (
     read_set,
 )
 from benchmarks.sets.lists import SETS as OWN_KB_SETS
+from benchmarks.sets.titles import LANGUAGES
 from spacy_el.kb import names
 from spacy_el.kb.records import NIL
 from spacy_el.text import abbreviations
@@ -34,7 +35,12 @@ from spacy_el.text import abbreviations
 RELEASE = "3c6af58"
 SYSTEMS = ("release", "peers", "present")
 N_LABELS = 100
-_GROUPS = {"texts": TEXT_SETS, "own-kb": OWN_KB_SETS, "names": NAME_SETS}
+_GROUPS = {
+    "texts": [name for name in TEXT_SETS if name not in LANGUAGES],
+    "own-kb": OWN_KB_SETS,
+    "names": NAME_SETS,
+    "languages": LANGUAGES,
+}
 _PEERS_CODE = [Path(module.__file__) for module in (fields_peers, list_peers, measures, names, abbreviations)]
 
 
@@ -176,6 +182,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--part", choices=("dev", "test"), default="dev")
     parser.add_argument("--release", default=RELEASE, metavar="COMMIT")
     parser.add_argument("--model", help="a pipeline in place of the shipped weights")
+    parser.add_argument("--unseen", type=Path, metavar="DIR", help="the `without` of train_matcher")
     parser.add_argument(
         "--matcher",
         nargs="+",
@@ -193,6 +200,8 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     pairs = (argument.rpartition("=") for argument in options.matcher)
     options.matcher = {field: Path(file) for field, _, file in pairs}
+    for file in options.unseen.glob("*.safetensors") if options.unseen else ():
+        options.matcher |= {field: file for field in file.stem.split("+") if field in FIELDS.values()}
     for field, file in options.matcher.items():
         if field and field not in FIELDS.values():
             parser.error(f"{field} is no field. Give one of: {' '.join(dict.fromkeys(FIELDS.values()))}")
@@ -209,7 +218,7 @@ def main() -> None:
         root = export_commit(options.release, options.work)
         versions["release"] = Version(root, options.work / "release", options.model)
     if "present" in options.systems:
-        versions["present"] = Version(ROOT, options.work / "present", options.model, versions.get("release"))
+        versions["present"] = Version(ROOT, options.work / "present", options.model)
     (report_cases if options.cases else report_sets)(versions, options)
 
 

@@ -71,15 +71,11 @@ class Links:
 
 @dataclass(frozen=True)
 class Version:
-    """`root` holds the package, and `work` its knowledge bases and results.
-
-    The knowledge bases of `earlier` spare it the encoding of names, if both encode alike.
-    """
+    """`root` holds the package, and `work` its knowledge bases and results."""
 
     root: Path
     work: Path
     model: str | None = None
-    earlier: "Version | None" = None
 
     @cached_property
     def _code(self) -> str:
@@ -127,6 +123,5 @@ class Version:
             "model": self.model,
             "matcher": job.matcher and str(job.matcher),
             "kb": str(self.kb(listed)),
-            "other_kbs": [str(self.earlier.kb(listed))] if self.earlier else [],
             "result": str(self.work / f"{listed.name}-{fingerprint(inputs, job.matcher, *dev)}.json"),
         }

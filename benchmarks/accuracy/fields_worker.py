@@ -9,7 +9,6 @@ import shutil
 import sys
 import time
 from contextlib import ExitStack, redirect_stdout
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -17,7 +16,6 @@ from unittest.mock import patch
 import spacy
 
 FACTORY = "entity_linker_pt"
-_PROBE = {"id": "1", "name": "St. Brîde's β-Works II (Ltd)", "aliases": ["SBW"], "description": "A mill"}
 
 
 def command(*arguments: object, output=sys.stderr) -> None:
@@ -40,52 +38,15 @@ def build(source: Path | str, kb: Path, language: str, model: str | None) -> Non
     )
 
 
-def probe_of(kb: Path, code: str, language: str) -> Path:
-    """Where that code's knowledge base of one entity lies."""
-    return kb.with_name(f"probe-{code}-{language}")
-
-
-def build_probe(kb: Path, language: str, model: str | None) -> None:
-    build(written(kb.with_name("probe.jsonl"), [_PROBE]), kb, language, model)
-
-
-@cache
-def encodes_alike(old_probe: Path, probe: Path, language: str, model: str | None) -> bool:
-    """Whether a build over the old probe, which keeps its vectors, equals a build from nothing."""
-
-    def arrays(kb: Path) -> list[bytes]:
-        # The JSON files tell where the source lay.
-        return [path.read_bytes() for path in sorted(kb.rglob("*.*")) if path.suffix != ".json"]
-
-    with TemporaryDirectory() as folder:
-        build_probe(rebuilt := shutil.copytree(old_probe, Path(folder, "kb")), language, model)
-        return arrays(rebuilt) == arrays(probe)
-
-
-def stamp_of(kb: Path) -> dict:
-    path = kb.with_suffix(".json")
-    return json.loads(path.read_text()) if path.is_file() and kb.is_dir() else {}
-
-
 def current_kb(job: dict) -> Path:
-    """Other code builds it again. Encoding names is slow, so it builds over an old one where that is safe."""
-    kb, language, model = Path(job["kb"]), job["language"], job["model"]
-    if not (probe := probe_of(kb, job["code"], language)).is_dir():
-        build_probe(probe, language, model)
-    if all(stamp_of(kb).get(field) == job[field] for field in ("code", "list")):
-        return kb
-    with TemporaryDirectory(dir=kb.parent) as folder:
-        built = Path(folder, "kb")
-        for old in filter(stamp_of, map(Path, [kb, *job["other_kbs"]])):
-            old_probe = probe_of(old, stamp_of(old)["code"], language)
-            is_same_list = stamp_of(old)["list"] == job["list"]
-            if is_same_list and old_probe.is_dir() and encodes_alike(old_probe, probe, language, model):
-                shutil.copytree(old, built)
-                break
-        build(job["source"], built, language, model)
+    """It is built again for other code or another list."""
+    kb, wanted = Path(job["kb"]), json.dumps({"code": job["code"], "list": job["list"]})
+    stamp = kb.with_suffix(".json")
+    if not (kb.is_dir() and stamp.is_file() and stamp.read_text() == wanted):
         shutil.rmtree(kb, ignore_errors=True)
-        kb.with_suffix(".json").write_text(json.dumps({"code": job["code"], "list": job["list"]}))
-        return built.rename(kb)
+        build(job["source"], kb, job["language"], job["model"])
+        stamp.write_text(wanted)
+    return kb
 
 
 def written(path: Path, records: list[dict]) -> Path:

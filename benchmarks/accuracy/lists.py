@@ -29,7 +29,7 @@ _MILLION = 1_000_000
 
 
 def build(source: Path, kb: Path, model: str | None) -> tuple[float, float]:
-    """The CPU minutes and the peak gigabytes of `kb build` on one thread, with no vectors to reuse."""
+    """The CPU minutes and the peak gigabytes of `kb build` on one thread."""
     shutil.rmtree(kb, ignore_errors=True)
     command = [sys.executable, "-m", "spacy_el", "kb", "build", str(source), "-o", str(kb)]
     command += ["--model", model] if model else []

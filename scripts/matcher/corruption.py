@@ -3,8 +3,8 @@
 import random
 import re
 
-from matcher.lists import LEGAL_FORMS, ListDrawer
-from matcher.texts import Link, Paragraph
+from scripts.matcher.lists import LEGAL_FORMS, ListDrawer
+from scripts.matcher.texts import Link, Paragraph
 from spacy_el.gazetteer.features import NEGATIONS
 from spacy_el.gazetteer.normalize import normalize
 
@@ -13,6 +13,7 @@ OTHER = "(other)"
 _SENTENCE_END = re.compile(r"(?<=[a-z)]{2}[.!?])\s+(?=[A-Z])|\n+")
 # Without this, an article follows a term as the letter of a kind does.
 _BEFORE_ARTICLE = re.compile(r"(?:,|,? (?:is|was|as|and|or|in|with|by|of))(?= a )")
+_MODIFIED_KINDS = ("products", "works", "topic")
 _NUMBER = re.compile(r"\b(?:\d+|[IVX]+|[A-E])\b")
 
 
@@ -37,13 +38,19 @@ def corrupted(
             continue
         if key in listed and known.is_concept and known.redirects and rng.random() < 0.3:
             anchor = rng.choice(known.redirects)
-        elif key in listed and rng.random() < 0.15:
-            anchor, key = _rewritten(anchor, key, kind == "companies", rng)
-        text += paragraph.text[done:start]
+        elif key in listed and rng.random() < (0.35 if kind == "companies" else 0.15):
+            anchor, key = rewritten(anchor, key, kind == "companies", rng)
+        gap, is_listed_name = paragraph.text[done:start], key in listed and anchor[0].isupper()
+        if is_listed_name and links and gap in (", ", " and ", ", and ") and rng.random() < 0.5:
+            # As in a list of keywords.
+            gap = " "
+        elif is_listed_name and kind in _MODIFIED_KINDS and gap.endswith(" ") and rng.random() < 0.2:
+            gap += f"{rng.choice(lists.modifiers).title()} "
+        text += gap
         links.append((len(text), len(text) + len(anchor), key))
         text, done = text + anchor, end
-        if (gap := _BEFORE_ARTICLE.match(paragraph.text, end)) and anchor.islower() and rng.random() < 0.5:
-            done = gap.end()
+        if (joint := _BEFORE_ARTICLE.match(paragraph.text, end)) and anchor.islower() and rng.random() < 0.5:
+            done = joint.end()
     text += paragraph.text[done:]
     if rng.random() < 0.02 and len(text.lower()) == len(text):
         text = text.lower()
@@ -80,7 +87,7 @@ def one_sentence(paragraph: Paragraph, link: Link) -> Paragraph:
     return Paragraph(paragraph.text[first:stop], links, paragraph.in_article)
 
 
-def _rewritten(anchor: str, key: str, is_company: bool, rng: random.Random) -> tuple[str, str]:
+def rewritten(anchor: str, key: str, is_company: bool, rng: random.Random) -> tuple[str, str]:
     words = anchor.split(" ")
     place = rng.randrange(len(words))
     word, cut = words[place], rng.randrange(2, max(len(words[place]) - 2, 3))
@@ -94,10 +101,16 @@ def _rewritten(anchor: str, key: str, is_company: bool, rng: random.Random) -> t
             [word[cut + 1 :], word[cut] + word[cut:], rng.choice("aeiou") + word[cut + 1 :]]
         )
         options += [(with_word(typo), key, 1), (with_word(f"{word[:cut]}-\n{word[cut:]}"), key, 0.7)]
+    if len(words) > 1 and word.istitle() and word.isalpha() and len(word) > 3 and place + 1 < len(words):
+        options.append(
+            (with_word(rng.choice([word[0] + word[-1], word[: min(len(word) - 2, 4)]]) + "."), key, 0.7)
+        )
     if anchor.islower():
         options.append((f"{rng.choice(['non', 'non', *sorted(NEGATIONS)])}-{anchor}", OTHER, 1))
     if is_company:
-        bare = " ".join(word.written for word in normalize(anchor).words)
+        bare = anchor.rpartition(" ")[0].rstrip(",") if normalize(anchor).legal_form else anchor
+        if len(words) > 1 and len(words[0]) > 3 and words[0][0].isupper():
+            options.append((words[0].rstrip(","), key, 6))
         options += [(f"{bare} {rng.choice(LEGAL_FORMS)}", key, 8), (anchor.replace("&", "and"), key, 1)]
     if _NUMBER.search(anchor):
         other = _NUMBER.sub(

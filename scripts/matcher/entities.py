@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from matcher.texts import Corpus
+from scripts.matcher.texts import Corpus
 
 
 @dataclass(slots=True)

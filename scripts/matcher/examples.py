@@ -1,197 +1,175 @@
-"""Links a world's paragraphs, and records what the judges were asked, with the right answers."""
+"""Reads a world's paragraphs as linking does, and records what the judges are asked, with the answers."""
 
-import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 import spacy
 import torch
-from torch import Tensor
 
-from matcher.corruption import OTHER
-from matcher.labels import Labeller
-from matcher.lists import PREFIX
-from matcher.texts import ADJECTIVES, Paragraph
-from matcher.worlds import World
-from spacy_el.linking import detection, inference
+from scripts.matcher.labels import Labeller
+from scripts.matcher.lists import PREFIX
+from scripts.matcher.texts import Paragraph
+from scripts.matcher.worlds import World
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.catalog.counting import build_profiles
+from spacy_el.catalog.profiles import Profiles
+from spacy_el.gazetteer.name_index import build_name_index
+from spacy_el.kb.build import build_kb
+from spacy_el.kb.records import NO_ENTITY, Site
+from spacy_el.linking.detection import spot_evidence
+from spacy_el.linking.editing import add_entity, remove_entity
+from spacy_el.linking.inference import Weighed, encoded_batches, find_mentions, weigh_mentions
+from spacy_el.linking.linker import Linker
+from spacy_el.linking.listed.choosing import CHOICE_FEATURES, RIVAL_FEATURES, rival_strengths
+from spacy_el.linking.listed.spot_features import SpotEvidence
+from spacy_el.linking.listed.spots import Spot
 from spacy_el.linking.results import LinkSettings
-from spacy_el.model import scoring
-from spacy_el.model.matcher import Judge, JudgeBatch
 from spacy_el.pipeline.documents import plain_document
-from spacy_el.storage.store import digest, save_array
-from spacy_el.text.layout import lay_out
+from spacy_el.training.finetune.verdicts import REACH
 
-_TOKENIZER = spacy.blank("en").tokenizer
-_MODIFIED_SHARE = 0.6
+N_OPTIONS = 36
 
 
 @dataclass(frozen=True)
 class Examples:
-    """answers: (n_items,) the probability that each is right; is_known: (n_spans,) whether they are known"""
+    """features: (n, n_features), or with an axis of options in between. The others lack the last axis
 
-    batch: JudgeBatch
-    answers: Tensor
-    is_known: Tensor
+    answers: the probabilities of being right
+    logits, strengths: what the judge's own logit is joined with
+    """
+
+    features: np.ndarray
+    answers: np.ndarray
+    logits: np.ndarray | None = None
+    strengths: np.ndarray | None = None
+
+
+def linker_of(world: World, weights: Linker, folder: Path) -> Linker:
+    """`folder` keeps the slowest part of a list's knowledge base."""
+    stored, network = weights.catalog, weights.network
+    if world.removed is None:
+        kb = build_kb(world.records, site=Site(world.language))
+        profiles = Profiles.kept(
+            folder / kb.identity, lambda: build_profiles(kb, weights.topic_space, network.tokenizer, [])
+        )
+        catalog = Catalog(
+            kb, profiles, network.tokenizer, table_rows=np.zeros(0, int), names=build_name_index(kb)
+        )
+    else:
+        catalog = Catalog(stored.kb, stored.profiles, network.tokenizer, table_rows=stored.table_rows)
+    linker = Linker(network, catalog, temperature=weights.temperature)
+    linker.word_space, linker.topic_space = weights.word_space, weights.topic_space
+    if world.removed is not None:
+        for row in sorted(set(map(stored.kb.row, world.removed)) - {NO_ENTITY}):
+            remove_entity(linker, stored.kb.key(row))
+        for record in world.records:
+            add_entity(
+                linker, record._replace(key=PREFIX + record.key.removeprefix(PREFIX), same_as=(), url="")
+            )
+    return linker
 
 
 class Recorder:
-    """Stands in for the shipped judges. One that is missing from `judges` answers with zeros."""
-
-    def __init__(self, judges: dict[str, Judge], labeller: Labeller, encoded: Path) -> None:
-        self.judges, self.labeller, self.encoded = judges, labeller, encoded
-        self._batch: JudgeBatch | None = None
-
-    def record(self, world: World, seed: int) -> dict[str, list[Examples]]:
-        """Only the spotter's examples are made until there is a spotter, since it chooses the mentions."""
-        self.world, self.found = world, {"spotter": [], "matcher": []}
-        rng, docs = random.Random(seed), [_TOKENIZER(paragraph.text) for paragraph in world.paragraphs]
-        runs = [[plain_document(doc, detect=True) for doc in docs]]
-        self._given: dict[tuple[str, int, int], tuple[int, int]] = {}
-        if "spotter" in self.judges:
-            runs.append(
-                [
-                    plain_document(doc, self._spans(p, rng))
-                    for doc, p in zip(docs, world.paragraphs, strict=True)
-                ]
-            )
+    def __init__(self, world: World, linker: Linker, labeller: Labeller) -> None:
+        self.world, self.linker, self.labeller = world, linker, labeller
         self._paragraphs = {paragraph.text: paragraph for paragraph in world.paragraphs}
-        with self.judging(), self._watching():
-            for documents in runs:
-                inference.link_documents(world.linker, documents, LinkSettings(top_k=0), self._encode)
-        return self.found
+        self._docs = list(map(spacy.blank(world.language).make_doc, self._paragraphs))
 
-    @contextmanager
-    def judging(self) -> Iterator[None]:
-        def judge(name: str, batch: JudgeBatch) -> Tensor:
-            self._batch = batch
-            return self.judges[name](batch) if name in self.judges else torch.zeros(len(batch.item_spans), 3)
+    @torch.no_grad()
+    def record(self) -> Iterator[tuple[str, Examples]]:
+        """Each judge's examples: the spotter's from the plain texts, and the others' from their links."""
+        linker, documents = self.linker, []
+        for doc, paragraph in zip(self._docs, self._paragraphs.values(), strict=True):
+            spans = sorted({(start, end) for start, end, _ in paragraph.links})
+            documents.append(replace(plain_document(doc, spans), detect=True))
+        for passages, output in encoded_batches(linker, documents, LinkSettings()):
+            plain = [replace(p, document=replace(p.document, spans=()), spans=()) for p in passages]
+            if evidence := spot_evidence(linker, plain, output):
+                yield "spotter", self._of_spots(evidence)
+            given = [replace(p, document=replace(p.document, detect=False)) for p in passages]
+            mentions = find_mentions(linker, given, output)
+            texts = {id(m): p.document.text for p, found in zip(given, mentions, strict=True) for m in found}
+            for weighed in weigh_mentions(linker, given, mentions, output, LinkSettings()):
+                if weighed.choices is not None:
+                    paragraphs = [self._paragraphs[texts[id(mention)]] for mention in weighed.mentions]
+                    yield from zip(("chooser", "referee"), self._of_choices(weighed, paragraphs), strict=True)
 
-        with patch.object(scoring, "shipped_judge", lambda name, device: lambda batch: judge(name, batch)):
-            yield
+    def _of_spots(self, evidence: SpotEvidence) -> Examples:
+        labels = _longest_first(evidence.spots, list(map(self._label_of_spot, evidence.spots)))
+        answers = np.array(labels, np.float32)
+        if self.world.paragraphs[0].in_article is not None:
+            # An article may well mean a namesake that the list lacks, which a user's own text seldom does.
+            answers[evidence.is_sure & (answers < 0.5)] = np.nan
+        is_known = ~np.isnan(answers)
+        return Examples(evidence.features[is_known], answers[is_known])
 
-    @contextmanager
-    def _watching(self) -> Iterator[None]:
-        scored_spots, decide, normalize = (
-            detection.scored_spots,
-            inference.decide,
-            inference.normalize_mentions,
+    def _of_choices(self, weighed: Weighed, paragraphs: Sequence[Paragraph]) -> tuple[Examples, Examples]:
+        choices, n_claims = weighed.choices, len(weighed.claimed)
+        places = choices.claim, np.arange(len(choices.rows)) - choices.firsts[choices.claim]
+        features = np.zeros((n_claims, N_OPTIONS + 1, len(CHOICE_FEATURES.names)), np.float32)
+        logits, answers = (
+            np.full(features.shape[:2], -1e4, np.float32),
+            np.zeros(features.shape[:2], np.float32),
         )
-        passage_of = {}
-
-        def on_spots(linker, passages, tagged, output):
-            found = scored_spots(linker, passages, tagged, output)
-            self._add_spots(
-                [(passage, spot) for passage, some in zip(passages, found, strict=True) for spot, _ in some]
-            )
-            return found
-
-        def on_mentions(linker, passage, mentions):
-            if "spotter" not in self.judges:
-                mentions.clear()
-            passage_of.update((id(mention), passage) for mention in mentions)
-            normalize(linker, passage, mentions)
-
-        def on_logits(linker, mentions, labels, lists, *others):
-            if lists.custom is not None:
-                self._add_mentions([(passage_of[id(mention)], mention) for mention in mentions], lists)
-            return decide(linker, mentions, labels, lists, *others)
-
-        with (
-            # Doubtful spots are ranked too, so that the matcher sees more wrong ones.
-            patch.multiple(detection, scored_spots=on_spots, MIN_SPOT_SCORE=-2.0),
-            patch.multiple(inference, normalize_mentions=on_mentions, decide=on_logits),
-        ):
-            yield
-
-    def _add_spots(self, spots: Sequence) -> None:
-        labels = []
-        for passage, spot in spots:
-            span = int(passage.word_starts[spot.first]), int(passage.word_ends[spot.last])
-            label = self._label(
-                passage, span, spot.text, list(dict.fromkeys(spot.matches.rows[:300].tolist()))
-            )
-            # Labelled data may mark a coordination as one span, which says nothing of its parts.
-            is_unclear = spot.is_conjunct and self._paragraphs[passage.document.text].in_article is None
-            label = [0.0] if self._outgrows_link(passage, span, spot.matches.rows) else label
-            labels.append(None if label is None or is_unclear else [sum(label)])
-        labels = _longest_first(spots, labels)
-        if spots:
-            self._add("spotter", labels, [1] * len(spots))
-
-    def _outgrows_link(self, passage, span: tuple[int, int], rows: np.ndarray) -> bool:
-        """Whether a part of the span is linked to the same entity, as in "the band Mercury"."""
-        key = self.world.linker.catalog.key(int(rows[0])).removeprefix(PREFIX)
-        return any(
-            span[0] <= start and end <= span[1] and (start, end) != span and linked == key
-            for start, end, linked in self._paragraphs[passage.document.text].links
+        features[places], logits[places] = CHOICE_FEATURES.compute(choices), choices.name_logits
+        for claim, number in enumerate(weighed.claimed):
+            mention, rows = weighed.mentions[number], choices.rows[choices.claim == claim]
+            label = self._label(paragraphs[number], mention.start, mention.end, mention.text, rows)
+            answers[claim, : len(rows)] = np.nan if label is None else label
+        is_right = answers.sum(axis=1)
+        is_choice = (is_right > 0.5) & (choices.options.lengths > np.count_nonzero(answers, axis=1))
+        strengths = rival_strengths(choices)
+        is_disputed = (strengths > 0) & ~np.isnan(is_right)
+        disputed = (
+            RIVAL_FEATURES.compute(choices),
+            is_right.clip(max=1),
+            choices.of_claims(lambda c: c.logit),
+            strengths,
+        )
+        return (
+            Examples(features[is_choice], answers[is_choice], logits[is_choice]),
+            Examples(*(array[is_disputed] for array in disputed)),
         )
 
-    def _add_mentions(self, mentions: Sequence, lists) -> None:
-        labels, lengths = [], []
-        for (passage, mention), name in zip(mentions, lists.name_of_mention.tolist(), strict=True):
-            pairs = slice(*lists.candidates.offsets[name : name + 2])
-            rows = [
-                lists.identities[place] for place in lists.candidates.values[pairs][lists.is_custom[pairs]]
-            ]
-            span = self._given.get(
-                (passage.document.text, mention.start, mention.end), (mention.start, mention.end)
+    def _label_of_spot(self, spot: Spot) -> float:
+        """NaN where nothing tells."""
+        paragraph, matches = self._paragraphs[spot.passage.document.text], spot.matches
+        rows = matches.rows[matches.logits > matches.logits[0] - REACH][:300]
+        key = self.linker.catalog.key(int(rows[0])).removeprefix(PREFIX)
+        # As in "the band Mercury", a part of the span is linked to the same entity.
+        inner = [linked for start, end, linked in paragraph.links if spot.start <= start and end <= spot.end]
+        if key in inner and (spot.start, spot.end) not in {link[:2] for link in paragraph.links}:
+            return (
+                np.nan
+                if matches.is_exact[0] and paragraph.in_article is not None and spot.text.islower()
+                else 0.0
             )
-            # A name that is detected beside given spans is only their context.
-            is_asked = rows and (mention.number is not None or passage.document.detect)
-            labels.append(self._label(passage, span, mention.text, rows) if is_asked else None)
-            lengths.append(len(rows))
-        self._add("matcher", labels, lengths)
+        label = None if spot.is_conjunct else self._label(paragraph, spot.start, spot.end, spot.text, rows)
+        return np.nan if label is None else min(sum(label), 1)
 
-    def _label(self, passage, span: tuple[int, int], text: str, rows: Sequence[int]) -> list[float] | None:
-        keys = [self.world.linker.catalog.key(row).removeprefix(PREFIX) for row in rows]
-        return self.labeller.label(self._paragraphs[passage.document.text], *span, text, keys)
-
-    def _add(self, judge: str, labels: Sequence[list[float] | None], lengths: Sequence[int]) -> None:
-        assert self._batch is not None
-        answers = [value for label, n in zip(labels, lengths, strict=True) for value in label or [0.0] * n]
-        is_known = torch.tensor([label is not None for label in labels])
-        self.found[judge].append(Examples(self._batch, torch.tensor(answers), is_known))
-
-    def _spans(self, paragraph: Paragraph, rng: random.Random) -> list[tuple[int, int]]:
-        """Links, as somebody might choose them. Some take in a modifier, which leaves the entity the same."""
-        spans, text, done = [], paragraph.text, 0
-        for start, end, key in paragraph.links:
-            is_phrase, is_wanted = text[start:end].islower(), key in self.world.listed or key == OTHER
-            if is_wanted or rng.random() < self.world.unlisted_share / (1 + 4 * is_phrase):
-                word, first = text[done:start].removesuffix(" ").rpartition(" ")[2], start
-                is_modifier = ADJECTIVES.fullmatch(f"{word} ") and paragraph.in_article is not None
-                if is_phrase and is_modifier and text[start - 1] == " " and rng.random() < _MODIFIED_SHARE:
-                    first -= len(word) + 1
-                    self._given[text, first, end] = start, end
-                spans.append((first, end))
-            done = end
-        return spans
-
-    def _encode(self, texts, pieces) -> Tensor:
-        """The encoder is frozen, so each text's outputs are kept for other worlds and for a later run."""
-        network, paths = self.world.linker.network, [self.encoded / f"{digest(t.ids)}.npy" for t in texts]
-        if new := {path: text for path, text in zip(paths, texts, strict=True) if not path.is_file()}:
-            encoded = network.encode(lay_out([*new.values()], network.tokenizer))[0].half()
-            for path, part in zip(new, encoded.split([len(text.ids) for text in new.values()]), strict=True):
-                save_array(path, part.numpy())
-        return torch.from_numpy(np.concatenate([np.load(path) for path in paths])).float()
+    def _label(
+        self, paragraph: Paragraph, start: int, end: int, text: str, rows: np.ndarray
+    ) -> list[float] | None:
+        keys = [self.linker.catalog.key(row).removeprefix(PREFIX) for row in rows.tolist()]
+        return self.labeller.label(paragraph, start, end, text, keys)
 
 
-def _longest_first(spots: Sequence, labels: Sequence[list[float] | None]) -> list[list[float] | None]:
-    """A spot inside a longer one is a mention only as far as that one is not."""
+def _longest_first(spots: Sequence[Spot], labels: Sequence[float]) -> list[float]:
+    """A spot inside a longer one that is right will lose to that, and so its label does not matter."""
     covering = defaultdict(list)
-    for (passage, spot), label in zip(spots, labels, strict=True):
-        for word in range(spot.first, spot.last + 1) if label else ():
-            covering[id(passage), word].append((spot.last - spot.first, label[0]))
-    found = []
-    for (passage, spot), label in zip(spots, labels, strict=True):
-        words, length = range(spot.first, spot.last + 1), spot.last - spot.first
-        longer = (value for word in words for size, value in covering[id(passage), word] if size > length)
-        room = 1 - min(max(longer, default=0), 1)
-        found.append([0.0] if room == 0 else label and [min(label[0], room)])
-    return found
+    for spot, label in zip(spots, labels, strict=True):
+        if label > 0.5:
+            for word in range(spot.first, spot.last + 1):
+                covering[id(spot.passage), word].append((spot.start, spot.end))
+    return [
+        np.nan
+        if any(
+            start <= spot.start and spot.end <= end and end - start > spot.end - spot.start
+            for start, end in covering[id(spot.passage), spot.first]
+        )
+        else label
+        for spot, label in zip(spots, labels, strict=True)
+    ]

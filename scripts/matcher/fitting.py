@@ -1,153 +1,79 @@
-"""Fits a judge to recorded examples."""
+"""Fits a monotone network, by gradient steps that are each cut back to the allowed signs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
-import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
-from matcher.examples import Examples
-from spacy_el.model.matcher import Judge, JudgeBatch, margin_over_rivals
-from spacy_el.storage.ragged import Ragged
+from spacy_el.model.matcher import Judge, activation_bounds
 
-_MATCH_WIDTH, _SPAN_WIDTH, _ENTITY_WIDTH, _HIDDEN_WIDTH = 48, 16, 12, 96
-_BATCH_SPANS, _LEARN_RATE, _WEIGHT_DECAY = 256, 4e-3, 1.0
-# The share of the batches without vectors, as with another encoder, and of the numbers dropped from others.
-_WITHOUT_VECTORS, _VECTOR_DROPOUT = 0.15, 0.2
-# Users bring text that is about their list, so an answer outside it counts for less. For a place it counts
-# least, since editors often link one to its team or its army. Both were chosen on the development sets.
-_NIL_WEIGHTS = (0.45, 0.1)
-# The type head's, among the features of a span.
-_PLACE_PROBABILITY = -3
+# So many small networks learn apart, and are then summed as one. That steadies them on an unseen field.
+_N_MEMBERS, _WIDTH = 3, 24
+_LEARN_RATE, _WEIGHT_DECAY = 0.01, 0.5
 
 
-@dataclass(frozen=True)
-class Table:
-    """Examples laid out to be drawn by span. `items` are each span's, and `matches` each candidate's."""
+class MonotoneEnsemble(nn.Module):
+    """features: (n_items, n_features), a sample by which the inputs are scaled"""
 
-    batch: JudgeBatch
-    answers: Tensor
-    items: Ragged
-    matches: Ragged
+    def __init__(self, signs: Sequence[int], features: Tensor) -> None:
+        super().__init__()
+        self.signs = torch.tensor(signs, dtype=torch.float32)[:, None]
+        self.mean, self.scale = features.mean(dim=0), features.std(dim=0).clamp(min=0.2)
+        self.bounds = torch.from_numpy(activation_bounds(_WIDTH))
+        shapes = [(len(signs), _WIDTH), (_WIDTH, _WIDTH), (_WIDTH, 1)]
+        self.weights = nn.ParameterList(torch.randn(_N_MEMBERS, *shape) / shape[0] ** 0.5 for shape in shapes)
+        self.biases = nn.ParameterList(torch.zeros(_N_MEMBERS, 1, n_outputs) for _, n_outputs in shapes)
+        self.constrain()
+        with torch.no_grad():
+            for weight in self.weights:
+                weight *= 0.5
 
-    @classmethod
-    def of(cls, parts: Sequence[Examples]) -> "Table":
-        columns = {name: [getattr(part.batch, name) for part in parts] for name in JudgeBatch.__annotations__}
-        for name, counted in (
-            ("match_candidates", "candidate"),
-            ("item_candidates", "candidate"),
-            ("item_spans", "span"),
-        ):
-            starts = np.cumsum([0, *map(len, columns[f"{counted}_features"])]).tolist()
-            columns[name] = [values + start for values, start in zip(columns[name], starts, strict=False)]
-        batch = JudgeBatch(**{name: torch.cat(values) for name, values in columns.items()})
-        items = _grouped(batch.item_spans, len(batch.span_features))
-        matches = _grouped(batch.match_candidates, len(batch.candidate_features))
-        return cls(batch, torch.cat([part.answers for part in parts]), items, matches)
+    def forward(self, features: Tensor) -> Tensor:
+        """(..., n_features) to (n_members, ...)"""
+        hidden = ((features - self.mean) / self.scale).flatten(0, -2).expand(_N_MEMBERS, -1, -1)
+        for number, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            hidden = torch.baddbmm(bias, hidden.clamp(*self.bounds) if number else hidden, weight)
+        return hidden.view(_N_MEMBERS, *features.shape[:-1])
 
-    def take(self, spans: np.ndarray) -> Examples:
-        batch, items = self.batch, self.items.take(spans)
-        candidates, item_candidates = np.unique(batch.item_candidates[items.values], return_inverse=True)
-        matches = self.matches.take(candidates)
-        taken = JudgeBatch(
-            batch.match_features[matches.values],
-            torch.from_numpy(matches.owners),
-            batch.candidate_features[candidates],
-            batch.candidate_vectors[candidates],
-            batch.span_features[spans],
-            batch.span_vectors[spans],
-            torch.from_numpy(items.owners),
-            torch.from_numpy(item_candidates),
-            batch.item_features[items.values],
-        )
-        return Examples(taken, self.answers[items.values], torch.ones(len(spans), dtype=torch.bool))
+    @torch.no_grad()
+    def constrain(self) -> None:
+        first, *others = self.weights
+        first *= first * self.signs >= 0
+        for weight in others:
+            weight.clamp_(min=0)
+
+    @torch.no_grad()
+    def to_judge(self, names: Sequence[str]) -> Judge:
+        first = torch.cat(list(self.weights[0]), dim=1) / self.scale[:, None]
+        weights = first, torch.block_diag(*self.weights[1]), self.weights[2].flatten(0, 1) / _N_MEMBERS
+        biases = self.biases[0].flatten() - self.mean @ first, self.biases[1].flatten(), self.biases[2].mean()
+        layers = [torch.cat([weight, bias.view(1, -1)]) for weight, bias in zip(weights, biases, strict=True)]
+        return Judge(list(names), [layer.numpy() for layer in layers])
 
 
-def sampled(parts: Sequence[Examples], max_spans: int) -> Examples:
-    """Some of the spans whose answers are known, so that no world outweighs the others. In half precision."""
-    known = torch.cat([part.is_known for part in parts]).nonzero()[:, 0].numpy()
-    taken = Table.of(parts).take(np.random.default_rng(0).permutation(known)[:max_spans])
-    return Examples(_in_precision(taken.batch, torch.float16), taken.answers, taken.is_known)
-
-
-def fit(name: str, parts: Sequence[Examples], n_epochs: int, temperature: float) -> Judge:
-    """`temperature` is that of the scorer whose margins were recorded."""
+def fit(
+    names: Sequence[str],
+    signs: Sequence[int],
+    features: Tensor,
+    weights: Tensor,
+    losses: Callable[[Tensor, Tensor], Tensor],
+    *,
+    n_steps: int,
+    batch_size: int,
+) -> Judge:
+    """Examples are drawn by their `weights`. `losses` takes their places and one member's logits."""
     torch.manual_seed(0)
-    table, rng = Table.of(parts), np.random.default_rng(0)
-    judge = _new_judge(table.batch, 1 if name == "spotter" else 3)
-    torch.nn.init.zeros_(judge.layers["direct"].weight)
-    n_spans = len(table.items)
-    optimizer = torch.optim.AdamW(judge.parameters(), _LEARN_RATE, weight_decay=_WEIGHT_DECAY)
-    starts = range(0, n_spans, _BATCH_SPANS)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, _LEARN_RATE, n_epochs * len(starts), pct_start=0.05
-    )
-    for epoch in range(n_epochs):
-        order, total = rng.permutation(n_spans), 0.0
-        for start in starts:
-            examples = table.take(order[start : start + _BATCH_SPANS])
-            batch = _with_dropout(_in_precision(examples.batch, torch.float32), rng)
-            outputs = judge(batch)
-            if name == "spotter":
-                loss = F.binary_cross_entropy_with_logits(outputs[:, 0], examples.answers.clamp(max=1))
-            else:
-                logits = margin_over_rivals(outputs, 4 * batch.item_features) / temperature
-                weights = torch.lerp(*torch.tensor(_NIL_WEIGHTS), batch.span_features[:, _PLACE_PROBABILITY])
-                loss = _choice_loss(logits, batch.item_spans, examples.answers, weights)
-            optimizer.zero_grad()
-            loss.backward()
-            optimizer.step()
-            schedule.step()
-            total += loss.item()
-        print(f"{name}, epoch {epoch + 1}: loss {total / len(starts):.4f} on {n_spans:,} spans", flush=True)
-    return judge.requires_grad_(False)
-
-
-def _choice_loss(logits: Tensor, spans: Tensor, answers: Tensor, nil_weights: Tensor) -> Tensor:
-    """Cross-entropy over each span's candidates and one more answer, with logit 0, for all the rest."""
-    zeros = torch.zeros(len(nil_weights))
-    highest = zeros.scatter_reduce(0, spans, logits.detach(), "amax")
-    totals = (-highest).exp().index_add(0, spans, (logits - highest[spans]).exp())
-    linked = zeros.index_add(0, spans, answers)
-    weights = linked + nil_weights * (1 - linked).clamp(min=0)
-    return (weights @ (totals.log() + highest) - answers @ logits) / len(zeros)
-
-
-def _new_judge(batch: JudgeBatch, n_outputs: int) -> Judge:
-    return Judge(
-        {
-            "match_1": (_HIDDEN_WIDTH, batch.match_features.shape[1]),
-            "match_2": (_MATCH_WIDTH, _HIDDEN_WIDTH),
-            "entity_vector": (_ENTITY_WIDTH, batch.candidate_vectors.shape[1]),
-            "span_vector": (_SPAN_WIDTH, batch.span_vectors.shape[1]),
-            "candidate": (_HIDDEN_WIDTH, _MATCH_WIDTH + batch.candidate_features.shape[1] + _ENTITY_WIDTH),
-            "span": (_HIDDEN_WIDTH, batch.span_features.shape[1] + _SPAN_WIDTH),
-            "item": (_HIDDEN_WIDTH, batch.item_features.shape[1]),
-            "hidden": (_HIDDEN_WIDTH, _HIDDEN_WIDTH),
-            "direct": (n_outputs, batch.candidate_features.shape[1]),
-            "output": (n_outputs, _HIDDEN_WIDTH),
-        }
-    )
-
-
-def _with_dropout(batch: JudgeBatch, rng: np.random.Generator) -> JudgeBatch:
-    """Changes the batch in place. The last feature of a span says whether there are vectors."""
-    is_kept = rng.random() > _WITHOUT_VECTORS
-    batch.span_features[:, -1] = is_kept
-    for vectors in (batch.span_vectors, batch.candidate_vectors):
-        vectors *= (torch.rand(len(vectors), 1) > _VECTOR_DROPOUT / 4) * is_kept
-        # One mask for all rows is many times as fast as one for each.
-        vectors *= F.dropout(torch.ones(vectors.shape[1]), _VECTOR_DROPOUT)
-    return batch
-
-
-def _in_precision(batch: JudgeBatch, dtype: torch.dtype) -> JudgeBatch:
-    return JudgeBatch(
-        **{name: one.to(dtype) if one.is_floating_point() else one for name, one in vars(batch).items()}
-    )
-
-
-def _grouped(owners: Tensor, n_groups: int) -> Ragged:
-    return Ragged.from_lengths(owners.argsort(stable=True).numpy(), np.bincount(owners, minlength=n_groups))
+    batches = torch.multinomial(weights, n_steps * batch_size, replacement=True).view(n_steps, batch_size)
+    sample = features[batches[:20].flatten()].float()
+    network = MonotoneEnsemble(signs, sample if sample.ndim == 2 else sample[:, :2].flatten(0, 1))
+    groups = [{"params": network.weights}, {"params": network.biases, "weight_decay": 0}]
+    optimizer = torch.optim.AdamW(groups, _LEARN_RATE, weight_decay=_WEIGHT_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _LEARN_RATE, n_steps, pct_start=0.1)
+    for batch in batches:
+        logits = network(features[batch].float())
+        losses(batch.repeat(_N_MEMBERS), logits.flatten(0, 1)).mean().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        schedule.step()
+        network.constrain()
+    return network.to_judge(names)

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from matcher.entities import Known
-from matcher.texts import Corpus, Paragraph
+from scripts.matcher.entities import Known
+from scripts.matcher.texts import Corpus, Paragraph
 from spacy_el.gazetteer.normalize import normalize
 from spacy_el.kb.names import fold
 
@@ -21,11 +21,10 @@ class Labeller:
     ) -> list[float] | None:
         """The probability of each key, or None if nothing tells. `text` is what the span stands for."""
         touched = [link for link in paragraph.links if link[0] < end and start < link[1]]
-        touched.sort(key=lambda link: link[:2] != (start, end))
-        if touched and touched[0][:2] == (start, end):
-            target = self.entities.get(touched[0][2])
-            is_doubtful = target is not None and not target.is_article and touched[0][2] not in keys
-            return None if is_doubtful else [float(key == touched[0][2]) for key in keys]
+        if linked := [key for first, last, key in touched if (first, last) == (start, end)]:
+            target = self.entities.get(linked[0]) if paragraph.in_article is not None else None
+            is_doubtful = target is not None and not target.is_article and linked[0] not in keys
+            return None if is_doubtful else [float(key in linked) for key in keys]
         if paragraph.in_article is None:
             # Labelled data marks a term with all its modifiers, which says nothing against the term itself.
             is_head = any(first < start and end == last for first, last, _ in touched)

@@ -4,11 +4,12 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
-from matcher.entities import Known
-from matcher.texts import Corpus
+from scripts.matcher.entities import Known
+from scripts.matcher.texts import Corpus
 from spacy_el.gazetteer.normalize import FUNCTION_WORDS, normalize
+from spacy_el.gazetteer.usage import usage_in
 from spacy_el.kb.names import fold, title_of, without_qualifier
 from spacy_el.kb.records import Entity
 from spacy_el.readers.entity_lists import OWN_ENTITY
@@ -61,6 +62,7 @@ class Style:
     description_share: float
     is_gazetteer: bool
     has_popularity: bool
+    counts_areas: bool
     label: str
 
     @classmethod
@@ -81,6 +83,7 @@ class Style:
             ),
             is_gazetteer=kind == "places",
             has_popularity=rng.random() < (0.85 if kind == "places" else 0.1 if is_vocabulary else 0.3),
+            counts_areas=rng.random() < 0.5,
             label=_LABELS.get(kind, "") * (rng.random() < 0.5),
         )
 
@@ -115,6 +118,13 @@ class ListDrawer:
             for key, entity in entities.items()
             if entity.is_concept and entity.n_links > 2 and "#" not in key
         ]
+
+    @cached_property
+    def modifiers(self) -> list[str]:
+        """Everyday words that often stand before a link."""
+        usage = usage_in("en")
+        words = {word: usage.of_word(word) for word in usage.words if len(word) > 3}
+        return sorted(word for word, use in words.items() if use.lowercase > 0.7 and use.before_link > 0.03)
 
     @cache  # noqa: B019
     def _location(self, key: str) -> str:
@@ -174,7 +184,7 @@ class ListDrawer:
         name = title if style.keeps_qualifier else without_qualifier(title)
         qualifier = title[len(name) :].strip(" ,()")
         aliases = [
-            _cased_like(alias, title, known)
+            cased_like(alias, title, known)
             for alias in known.redirects
             if rng.random() < style.redirect_share
         ]
@@ -193,6 +203,9 @@ class ListDrawer:
             description = known.description or f"{known.kind} {qualifier}".strip()
             if style.is_gazetteer:
                 description = self._location(key)
+        # A gazetteer counts the people of towns, and often not those of areas.
+        is_area = known.kind in _AREAS or key in self.regions
+        has_popularity = style.has_popularity and (style.counts_areas or not is_area)
         return Entity(
             PREFIX + key,
             flags=OWN_ENTITY,
@@ -200,11 +213,11 @@ class ListDrawer:
             aliases=tuple(one for one in names if one != main),
             description=description,
             label=style.label,
-            popularity=(known.views + 20 * known.n_links) * rng.lognormvariate(0, 1.2) * style.has_popularity,
+            popularity=(known.views + 20 * known.n_links) * rng.lognormvariate(0, 1.2) * has_popularity,
         )
 
 
-def _cased_like(alias: str, title: str, known: Known) -> str:
+def cased_like(alias: str, title: str, known: Known) -> str:
     """The table of redirects has lost its capitals."""
     written = {
         word.lower(): word for word in (*title.split(), *(one for one in known.anchors if one.isupper()))

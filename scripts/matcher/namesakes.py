@@ -4,8 +4,8 @@ import random
 import re
 from collections.abc import Callable, Sequence
 
-from matcher.lists import PREFIX
-from matcher.texts import Paragraph
+from scripts.matcher.lists import PREFIX
+from scripts.matcher.texts import Paragraph
 from spacy_el.kb.records import Entity
 
 _WORD = re.compile(r"\b[A-Za-z][A-Za-z]{2,}\b")

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from matcher.entities import Known
-from matcher.texts import Corpus
+from scripts.matcher.entities import Known
+from scripts.matcher.texts import Corpus
 
 
 def follow_redirects(corpus: Corpus, entities: dict[str, Known]) -> None:

@@ -3,9 +3,9 @@
 import random
 from dataclasses import replace
 
-from matcher.corruption import one_sentence
-from matcher.lists import ListDrawer, Style
-from matcher.texts import Paragraph
+from scripts.matcher.corruption import one_sentence
+from scripts.matcher.lists import ListDrawer, Style
+from scripts.matcher.texts import Paragraph
 from spacy_el.kb.records import Entity
 
 

@@ -4,9 +4,10 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 
-from matcher.lists import PREFIX
-from matcher.texts import ADJECTIVES, Paragraph
+from scripts.matcher.lists import PREFIX
+from scripts.matcher.texts import ADJECTIVES, Paragraph
 from spacy_el.gazetteer.normalize import FUNCTION_WORDS
+from spacy_el.gazetteer.usage import usage_in
 from spacy_el.kb.records import Entity
 
 _WORD = r"\b([a-z]{3,})"
@@ -18,6 +19,7 @@ _ACCIDENTS = (
     (re.compile(rf"{_WORD} a\b"), "{} A", 0.8),
 )
 _SHARE_WITH_KIND = 0.5
+_MAX_LINKED = 0.12
 _SHARE_OF_WORDS, _SHARE_OF_TWINS, _SHARE_OF_OPPOSITES = 0.15, 0.5, 0.1
 
 
@@ -62,7 +64,8 @@ def _chance_names(
         {record.name.lower() for record in records},
     )
     for word in sorted(set(re.findall(rf"{_WORD}\b", text)) - FUNCTION_WORDS - taken):
-        if rng.random() < _SHARE_OF_WORDS:
+        # A term in a text is what the list means by it.
+        if rng.random() < _SHARE_OF_WORDS and usage_in("en").of_word(word).linked_in_lowercase < _MAX_LINKED:
             is_symbol = len(word) < 7 and rng.random() < 0.5
             yield (rng.choice(records), word.upper()) if is_symbol else (rng.choice(named), word.title())
     for pattern, form, share in _ACCIDENTS:

@@ -1,54 +1,56 @@
-"""A world is a list, a linker that links to it, and paragraphs to read against it."""
+"""A world is a list, and paragraphs to read against it."""
 
 import random
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
-import numpy as np
-
-from matcher.corruption import corrupted, one_sentence, without_regions
-from matcher.lists import KINDS, PREFIX, VOCABULARIES, ListDrawer, Style
-from matcher.namesakes import namesakes
-from matcher.senses import draw_senses
-from matcher.texts import Paragraph
-from matcher.traps import with_traps
-from spacy_el.catalog.catalog import Catalog
-from spacy_el.gazetteer.name_index import NAMES_FOLDER, NameIndex, build_name_index
-from spacy_el.kb.build import build_kb
+from benchmarks.sets.fields import ListSet
+from scripts.matcher.corruption import OTHER, corrupted, one_sentence, without_regions
+from scripts.matcher.lists import KINDS, VOCABULARIES, ListDrawer, Style
+from scripts.matcher.names import entities_of
+from scripts.matcher.namesakes import namesakes
+from scripts.matcher.senses import draw_senses
+from scripts.matcher.texts import Paragraph
+from scripts.matcher.traps import with_traps
 from spacy_el.kb.names import fold
-from spacy_el.kb.records import NO_ENTITY, Entity
-from spacy_el.linking.editing import add_entity, remove_entity
-from spacy_el.linking.linker import Linker
-from spacy_el.storage.texts import Texts
+from spacy_el.kb.records import Entity
 
-_STYLES_PER_LIST, _MAX_TUNED = 2, 5000
-_ADDED_SHARE, _MAX_ADDED = 0.12, 500
-# A list that would need more new vectors goes without.
-_MAX_NEW_VECTORS = 5000
+_ADDED_SHARE, _MAX_ADDED = 0.2, 500
+_MAX_LENGTH_OF_FIELD = 200_000
 
 
 @dataclass(frozen=True)
 class World:
-    """`unlisted_share` of the links to entities outside the list are given as spans too."""
+    """`removed` is None for a list alone, and else holds the keys that the starter beside it loses."""
 
-    kind: str
-    linker: Linker
-    listed: set[str]
+    records: list[Entity]
     paragraphs: list[Paragraph]
-    unlisted_share: float
+    removed: list[str] | None = None
+    language: str = "en"
+
+
+def field_worlds(listed: ListSet) -> Iterator[World]:
+    """A field's list alone, and a part of it beside the starter."""
+    entities, paragraphs, length = entities_of(listed), [], 0
+    for gold in listed.train:
+        if (length := length + len(gold.text)) <= _MAX_LENGTH_OF_FIELD:
+            links = [(*span, key) for span, keys in gold.answers.items() for key in sorted(keys) or [OTHER]]
+            paragraphs.append(Paragraph(gold.text, links, None))
+    yield World(entities, paragraphs, language=listed.language)
+    if listed.language == "en":
+        paragraphs, rng = paragraphs[: len(paragraphs) // 3], random.Random(listed.name)
+        linked = {key for paragraph in paragraphs for _, _, key in paragraph.links}
+        few = [e for e in entities if e.key in linked or rng.random() * len(entities) < _MAX_ADDED]
+        yield World(few, paragraphs, [])
 
 
 class WorldDrawer:
-    """`encoded_names` is the folder where the vectors of all names so far are kept."""
+    def __init__(self, lists: ListDrawer) -> None:
+        self.lists = lists
 
-    def __init__(self, starter: Linker, lists: ListDrawer, encoded_names: Path) -> None:
-        self.starter, self.lists, self.encoded_names = starter, lists, encoded_names
-
-    def draw(self, seed: int, n_paragraphs: int, with_meaning: bool) -> World:
-        """Encoding is most of the cost, so neighbouring seeds differ only in how the list is written."""
-        kind, keys, paragraphs, is_added = self._subject(seed // _STYLES_PER_LIST, n_paragraphs)
+    def draw(self, seed: int, n_paragraphs: int) -> World:
+        kind, keys, paragraphs, is_added = self._subject(seed, n_paragraphs)
         rng = random.Random(seed)
         if kind not in VOCABULARIES and len(keys) > _MAX_ADDED:
             keys = _within_reach(keys, paragraphs)
@@ -64,12 +66,7 @@ class WorldDrawer:
             records += namesakes(
                 records, records, paragraphs, is_unrelated, rng, has_namesakes=kind == "places"
             )[: _MAX_ADDED if is_added else None]
-        linker = (
-            self._beside_wikipedia(keys, records)
-            if is_added
-            else self._alone(records, with_meaning and rng.random() < (1 if kind in VOCABULARIES else 0.4))
-        )
-        return World(kind, linker, set(keys), paragraphs, rng.choice([0.02, 0.1, 0.3]))
+        return World(records, paragraphs, rng.choice([[], keys]) if is_added else None)
 
     def draw_tricky(self, number: int, n_paragraphs: int) -> World:
         """The texts of an ordinary world, with the entities that they link and many traps."""
@@ -93,17 +90,12 @@ class WorldDrawer:
             for key, record in zip(keys, lists.records(keys, style, rng), strict=True)
         ]
         records = with_traps(records, named, paragraphs, rng)
-        linker = (
-            self._beside_wikipedia(keys, records)
-            if number % 4 == 3
-            else self._alone(records, with_meaning=True)
-        )
-        listed = {record.key.removeprefix(PREFIX) for record in records}
-        return World("tricky", linker, {*listed, *keys}, paragraphs, 0.02)
+        return World(records, paragraphs, keys if number % 4 == 3 else None)
 
-    def draw_senses(self, name: str, n_names: int) -> World:
-        keys, records, paragraphs = draw_senses(self.lists, n_names, random.Random(name))
-        return World("senses", self._beside_wikipedia(keys, records), set(keys), paragraphs, 1)
+    def draw_senses(self, seed: int, n_names: int) -> World:
+        """The starter has a third of the senses too, as it has a user's firm."""
+        keys, records, paragraphs = draw_senses(self.lists, n_names, random.Random(f"senses {seed}"))
+        return World(records, paragraphs, keys[len(keys) // 3 :])
 
     def _subject(self, number: int, n_paragraphs: int) -> tuple[str, list[str], list[Paragraph], bool]:
         """The kind of a list, its keys, its texts, and whether it is added beside Wikipedia."""
@@ -116,9 +108,9 @@ class WorldDrawer:
         )
         return kind, keys, paragraphs, is_added
 
-    def draw_local(self, name: str, n_paragraphs: int) -> World:
+    def draw_local(self, seed: int, n_paragraphs: int) -> World:
         """All places, with texts like local news: about minor towns, and seldom naming their region."""
-        rng, lists = random.Random(name), self.lists
+        rng, lists = random.Random(f"local {seed}"), self.lists
         keys, listed = lists.pools["places"], set(lists.pools["places"])
         paragraphs = [
             without_regions(corrupted(paragraph, listed, "places", lists, rng), lists, rng)
@@ -129,21 +121,7 @@ class WorldDrawer:
         # Titles tell the namesakes of only a few countries apart, so those of the others are made up.
         abroad = [record for record in records if ",_" not in record.key]
         records += namesakes(records, abroad, paragraphs, lambda word: False, rng, has_namesakes=False)
-        return World("places", self._alone(records, with_meaning=False), listed, paragraphs, 0.02)
-
-    def real(self, records: list[Entity], paragraphs: list[Paragraph]) -> World:
-        keys = {record.key.removeprefix(PREFIX) for record in records}
-        return World(
-            "real", self._alone(records, with_meaning=True, max_new_vectors=10**6), keys, paragraphs, 0
-        )
-
-    def draw_whole(self, kind: str, n_paragraphs: int) -> World:
-        """The largest of a few lists of a kind, with its paragraphs in no order."""
-        rng = random.Random(kind)
-        keys = max((self.lists.keys(kind, rng, _MAX_TUNED) for _ in range(4)), key=len)
-        linker = self._alone(self.lists.records(keys, Style.draw(kind, rng), rng), with_meaning=True)
-        paragraphs = self._paragraphs(keys, kind, n_paragraphs, rng)
-        return World(kind, linker, set(keys), rng.sample(paragraphs, len(paragraphs)), 0.02)
+        return World(records, paragraphs)
 
     def _paragraphs(
         self, keys: list[str], kind: str, n_paragraphs: int, rng: random.Random
@@ -163,50 +141,6 @@ class WorldDrawer:
                 paragraph = one_sentence(paragraph, rng.choice(links))
             found.append(paragraph)
         return found
-
-    def _alone(
-        self, records: list[Entity], with_meaning: bool, max_new_vectors: int = _MAX_NEW_VECTORS
-    ) -> Linker:
-        kb = build_kb(records)
-        known = self._known_names()
-        new = {fold(name) for record in records for name in (record.name, *record.aliases)}
-        has_meaning = (
-            with_meaning and len(new.difference(map(fold, known.names if known else ()))) <= max_new_vectors
-        )
-        names = build_name_index(kb, self.starter.network, has_meaning, base=known)
-        assert names is not None
-        if has_meaning:
-            self._remember(names)
-        with TemporaryDirectory() as folder:
-            kb.save(Path(folder) / "kb")
-            names.save(Path(folder) / "kb" / NAMES_FOLDER)
-            return self.starter.with_kb(Path(folder) / "kb")
-
-    def _beside_wikipedia(self, keys: list[str], records: list[Entity]) -> Linker:
-        """The starter's entities, less those of the list, which are then added as a user's."""
-        stored = self.starter.catalog
-        catalog = Catalog(stored.kb, stored.profiles, stored.tokenizer, table_rows=stored.table_rows)
-        linker = Linker(self.starter.network, catalog, temperature=self.starter.temperature)
-        for row in set(map(stored.kb.row, keys)) - {NO_ENTITY}:
-            remove_entity(linker, stored.kb.key(row))
-        for record in records:
-            add_entity(linker, record)
-        return linker
-
-    def _known_names(self) -> NameIndex | None:
-        return NameIndex.open(self.encoded_names, in_memory=True) if self.encoded_names.is_dir() else None
-
-    def _remember(self, names: NameIndex) -> None:
-        vectors = {}
-        for index in filter(None, [self._known_names(), names]):
-            vectors.update(zip(index.names, index.parts["vectors"], strict=True))
-        texts = Texts.of(vectors).utf8
-        parts = {
-            "name_bytes": texts.values,
-            "name_offsets": texts.offsets,
-            "vectors": np.stack([*vectors.values()]),
-        }
-        NameIndex({"identity": str(len(vectors)), "kb": ""}, parts).save(self.encoded_names)
 
 
 def _within_reach(keys: list[str], paragraphs: list[Paragraph]) -> list[str]:

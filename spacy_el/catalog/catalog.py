@@ -85,15 +85,22 @@ class Catalog:
         return bool(self.edits.removed) or self.edits.allowed is not None
 
     @property
-    def has_listed_entities(self) -> bool:
-        """Whether the knowledge base holds entities from a user's list."""
-        return len(self.kb.own_rows) > 0
+    def has_entries(self) -> bool:
+        return self._n_stored_entries > 0 or len(self) > len(self.kb)
+
+    @property
+    def has_only_entries(self) -> bool:
+        return self._n_stored_entries == len(self.kb)
 
     @cached_property
-    def n_custom_links(self) -> int:
-        """How many labelled mentions of a user's entities fine-tuning has counted."""
-        rows = self.kb.own_rows
-        return int(self.kb.link_counts[rows[self.is_custom(rows)]].sum())
+    def _n_stored_entries(self) -> int:
+        return int(self.are_entries(self.kb.own_rows).sum())
+
+    @cached_property
+    def usual_listed_popularity(self) -> float:
+        """The median over the entities of built lists, or 0 if none has one."""
+        values = self.kb.popularity[self.kb.own_rows]
+        return float(np.median(values[values > 0])) if values.any() else 0.0
 
     def row(self, key: str) -> int:
         """The row of an entity, even a removed one, by any id that `resolve` takes. Else NO_ENTITY."""
@@ -123,6 +130,9 @@ class Catalog:
         """Empty for an entity without one, and for NO_ENTITY."""
         return self._stated(row).label or (self.kb.label(row) if 0 <= row < len(self.kb) else "")
 
+    def description(self, row: int) -> str:
+        return self._stated(row).description or (self.kb.description(row) if row < len(self.kb) else "")
+
     def url(self, row: int) -> str | None:
         return self._stated(row).url or (self.kb.url(row) if 0 <= row < len(self.kb) else None)
 
@@ -146,7 +156,7 @@ class Catalog:
 
     @cached_property
     def _has_foreign_list(self) -> bool:
-        rows = self.kb.own_rows[self.is_custom(self.kb.own_rows)]
+        rows = self.kb.own_rows[self.are_entries(self.kb.own_rows)]
         return is_foreign_list(self.kind_codes(rows[:: len(rows) // _MAX_ROWS_JUDGED + 1]))
 
     def kind_codes(self, rows: np.ndarray) -> np.ndarray:
@@ -193,8 +203,11 @@ class Catalog:
     def is_stored(self, rows: np.ndarray) -> np.ndarray:
         return (rows >= 0) & (rows < len(self.kb))
 
-    def is_custom(self, rows: np.ndarray) -> np.ndarray:
-        """Whether each entity comes from a user alone, built from a list or added."""
+    def is_entry(self, row: int) -> bool:
+        return self.has_entries and bool(self.are_entries(np.array([row]))[0])
+
+    def are_entries(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each is an entry: an entity that comes from a user alone, built from a list or added."""
         if not len(self.kb):
             return rows >= 0
         flags, custom = self.kb.flags.take(rows, mode="clip"), EntityFlag.OWN.value | EntityFlag.PRIVATE.value

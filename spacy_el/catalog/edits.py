@@ -10,7 +10,6 @@ import numpy as np
 from spacy_el.catalog.added_names import AddedNames
 from spacy_el.catalog.statements import Statement, from_records, given_values, to_records
 from spacy_el.errors import UserError
-from spacy_el.gazetteer.name_index import NameIndex
 from spacy_el.kb.ids import addresses_in
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import fold, title_of
@@ -29,9 +28,7 @@ class Edits:
     If its id has become another id of some entity, it only describes that: it never removes or merges it.
     """
 
-    def __init__(
-        self, kb: KnowledgeBase, statements: Iterable[Statement] = (), encoded: Iterable[NameIndex] = ()
-    ) -> None:
+    def __init__(self, kb: KnowledgeBase, statements: Iterable[Statement] = ()) -> None:
         self.kb = kb
         self.statements: dict[str, Statement] = {}
         # (n_rows,) or longer, or None for no restriction; and the departed entries that it shut out.
@@ -40,7 +37,7 @@ class Edits:
 
         self.added: dict[int, Entity] = {}
         self.vectors: dict[int, np.ndarray] = {}
-        self.names = AddedNames(list(encoded))
+        self.names = AddedNames()
         self.removed: set[int] = set()
         # A merged row stays a candidate, with all that is known of it, but answers with its survivor's key.
         self.merged: dict[int, int] = {}
@@ -235,7 +232,6 @@ class Edits:
             "statements": to_records(self.statements.values(), path),
             "restricted": self.allowed is not None,
             "excluded_ids": sorted(self.excluded_ids),
-            "name_folders": self.names.save(path),
         }
         write_meta(path / META_FILE, _KIND, _VERSION, meta)
 
@@ -246,8 +242,7 @@ class Edits:
             raise UserError(
                 f"{path} belongs to another model's knowledge base. Restore the folder saved with it."
             )
-        encoded = (NameIndex.open(path / Path(name).name, in_memory=True) for name in meta["name_folders"])
-        edits = cls(kb, from_records(meta["statements"], path), encoded)
+        edits = cls(kb, from_records(meta["statements"], path))
         allowed = load_array(path / _ALLOWED_FILE, in_memory=True)
         edits.allowed = allowed if meta["restricted"] else None
         edits.excluded_ids = set(meta["excluded_ids"])

@@ -15,7 +15,7 @@ def moved_edits(edits: Edits, kb: KnowledgeBase, left_out: Container[str] = ()) 
 
     `left_out` are ids that mean something else there.
     """
-    moved = Edits(kb, _moved_statements(edits, kb, left_out), edits.names.encoded)
+    moved = Edits(kb, _moved_statements(edits, kb, left_out))
     if edits.allowed is not None:
         _move_restriction(edits, moved)
     return moved

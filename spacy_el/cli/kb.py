@@ -55,13 +55,8 @@ def build(
         float, typer.Option(metavar="N", min=0, help="Leave out less popular entities that nothing links to.")
     ] = 0,
     meaning: Annotated[
-        bool | None,
-        typer.Option(
-            "--meaning/--no-meaning",
-            help="Encode the names of lists, to find paraphrases: about 300 a second.",
-            show_default="up to 100,000 names",
-        ),
-    ] = None,
+        bool, typer.Option("--meaning/--no-meaning", help="Search the names of lists by meaning too.")
+    ] = True,
     work: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the parsed tables here, for further builds.")
     ] = None,

@@ -84,7 +84,12 @@ def fine_tune(
         raise UserError("This linker shares its encoder. Fine-tune it with configs/shared_encoder.cfg.")
     if start.network.ranker is None:
         raise UserError("This linker is the paper's model. Fine-tune it with `spacy train configs/aida.cfg`.")
-    _announce_new_ids(_documents(nlp, train, start.catalog), start.catalog, say)
+    documents = _documents(nlp, train, start.catalog)
+    _announce_new_ids(documents, start.catalog, say)
+    # The matcher and the spotter learn a list's entries, and few labels would only make the network forget.
+    trains_network = not all(
+        start.catalog.is_entry(start.catalog.row(key)) for gold in documents for _, key in gold.links()
+    )
     findings = check_labels(nlp, start.catalog, train)
     for finding in findings:
         if finding.is_suspicious or finding.is_harmful:
@@ -98,10 +103,10 @@ def fine_tune(
         unseen = _unseen(nlp, scored, shim_of(replaced[1].model).loaded().catalog)
         to_beat = Answers.of(*replaced, unseen)
     is_trial = len(learned) < len(train) <= _MAX_TEXTS_TO_TRAIN_TWICE
-    _learn(nlp, component, _with_own_weights(start) if is_trial else start, learned, say)
+    _learn(nlp, component, _with_own_weights(start) if is_trial else start, learned, say, trains_network)
     after = Answers.of(nlp, component, scored)
     if is_trial:
-        _learn(nlp, component, start, train, say)
+        _learn(nlp, component, start, train, say, trains_network)
     nlp.meta["performance"] = {name: after.scores[name] for name in SCORES if after.scores[name] is not None}
     for line in _report(before, after, len(scored)):
         say(line)
@@ -169,15 +174,19 @@ def _learn(
     start: Linker,
     references: Sequence[Doc],
     say: Callable[[str], object],
+    trains_network: bool,
 ) -> None:
     fix_random_seed(0)
     examples, size = _examples(nlp, references), RunSize.for_texts([len(doc) for doc in references])
-    texts = _counted(len(references), "text")
-    say(f"Training on {texts}: {size.n_steps} steps of about {size.batch_words:,} words.")
-    shim = shim_of(component.model)
+    texts, shim = _counted(len(references), "text"), shim_of(component.model)
+    if trains_network:
+        say(f"Training on {texts}: {size.n_steps} steps of about {size.batch_words:,} words.")
+    else:
+        say(f"Learning from {texts} how your list is meant.")
     shim.learning = SMALL_FINE_TUNING
     shim.hold(*grown(start, [gold_document(example) for example in examples], nlp.vocab.lang))
-    _train(component, examples, size)
+    if trains_network:
+        _train(component, examples, size)
 
 
 def _documents(nlp: Language, references: Sequence[Doc], catalog: Catalog) -> list[GoldDocument]:

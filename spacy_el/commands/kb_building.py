@@ -18,7 +18,7 @@ from spacy_el.commands.kb_sources import PROFILES_FOLDER, Source
 from spacy_el.commands.outputs import protect_inputs
 from spacy_el.commands.replacing import refuse_losses
 from spacy_el.errors import UserError
-from spacy_el.gazetteer.name_index import MAX_NAMES_FOR_MEANING, NAMES_FOLDER, NameIndex, build_name_index
+from spacy_el.gazetteer.name_index import NAMES_FOLDER, build_name_index
 from spacy_el.kb.build import subset_kb
 from spacy_el.kb.columns import moved_rows, places_among
 from spacy_el.kb.comparing import losses
@@ -27,7 +27,6 @@ from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.language_tags import language_code
 from spacy_el.kb.merging import merge_into
 from spacy_el.kb.records import ENGLISH, EntityFlag, Site
-from spacy_el.model.network import Network
 from spacy_el.pipeline import FACTORY
 from spacy_el.pipeline.languages import default_weights, language_of
 from spacy_el.pipeline.weights import STARTER, load_weights
@@ -54,7 +53,7 @@ class BuildOptions:
     base: str | None = None
     model: str | None = None
     min_popularity: float = 0
-    meaning: bool | None = None
+    meaning: bool = True
     work: Path | None = None
     columns: Columns = ()
     id_prefix: str | None = None
@@ -157,14 +156,8 @@ def _build(
 
     inputs = digest(placement.identity, model.catalog.profiles.identity, *(p.identity for p, _ in carried))
     Profiles.kept(hidden / f"profiles-{inputs}", make_profiles).save(folder / PROFILES_FOLDER)
-    encoded = _encoded_names(sources, output, model.network) if len(kb.own_rows) else None
-    if (names := build_name_index(kb, model.network, options.meaning, base=encoded)) is not None:
+    if (names := build_name_index(kb, has_meaning=options.meaning)) is not None:
         names.save(folder / NAMES_FOLDER)
-        if options.meaning is None and "vectors" not in names.parts and len(names) > MAX_NAMES_FOR_MEANING:
-            report(
-                f"{len(names):,} names are too many to encode by default. "
-                "With --meaning, paraphrases are found too, at about 300 names a second."
-            )
 
 
 def _losses(old: KnowledgeBase, new: KnowledgeBase) -> Iterator[str]:
@@ -235,16 +228,6 @@ def _merge(
         remedy = "Lower --min-popularity." if min_popularity else "Check the sources."
         raise UserError(f"The knowledge base would have no entities. {remedy}")
     return kb, {name: moved_rows(rows, new_rows) for name, rows in placed.items()}
-
-
-def _encoded_names(sources: Sequence[Source], output: Path, network: Network) -> NameIndex | None:
-    """The largest index whose vectors can be kept, so that building again after an edit takes seconds."""
-    indexes = [
-        *(source.names for source in sources),
-        NameIndex.open_if_whole(output / NAMES_FOLDER, in_memory=True),
-    ]
-    usable = [index for index in indexes if index and index.has_meaning_for(network)]
-    return max(usable, key=len, default=None)
 
 
 def _is_popular_enough(kb: KnowledgeBase, least: float) -> np.ndarray:

@@ -14,7 +14,6 @@ from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.profiles import Profiles
 from spacy_el.convert.entity_sources import read_source
 from spacy_el.errors import UserError
-from spacy_el.gazetteer.name_index import NameIndex, stored_name_index
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.comparing import spread_rows
 from spacy_el.kb.knowledge_base import KnowledgeBase
@@ -56,7 +55,6 @@ class Source:
 
     kb: KnowledgeBase
     profiles: Profiles | None = None
-    names: NameIndex | None = None
     rows: np.ndarray | None = None
 
 
@@ -88,7 +86,7 @@ def open_folder(path: Path) -> Source:
     profiles = Profiles.open(folder) if folder.is_dir() else None
     if profiles is not None and profiles.meta["kb"] != kb.identity:
         raise UserError(f"{folder} belongs to another knowledge base. Build {path} again.")
-    return Source(kb, profiles, stored_name_index(kb))
+    return Source(kb, profiles)
 
 
 def open_lists(
@@ -182,4 +180,4 @@ def _with_prefix(
 
 def source_of_catalog(catalog: Catalog) -> Source:
     kb, rows = edited_kb(catalog.edits)
-    return Source(kb, catalog.profiles, catalog.names, rows)
+    return Source(kb, catalog.profiles, rows)

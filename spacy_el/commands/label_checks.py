@@ -128,7 +128,7 @@ def _known_id_like(key: str, name: str, catalog: Catalog) -> str | None:
     ]
     # Ids with numbers are alike by design, as "c1" and "c12" are, and "e3" meets Wikipedia's "E3" by chance.
     if any(map(str.isdigit, key)):
-        rows += compress(respelt, catalog.is_custom(np.array(respelt, np.int64)))
+        rows += compress(respelt, catalog.are_entries(np.array(respelt, np.int64)))
     else:
         rows += respelt
         rows += [row for row in rows_one_slip_away(catalog, key) if row in named] if named else []

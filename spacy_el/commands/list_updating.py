@@ -57,7 +57,7 @@ def update_lists(
 
     kb.save(scratch)
     carry_profiles(kb, space, network.tokenizer, [(old.profiles, rows)]).save(scratch / PROFILES_FOLDER)
-    if (names := build_name_index(kb, network, base=old.names)) is not None:
+    if (names := build_name_index(kb, old.names)) is not None:
         names.save(scratch / NAMES_FOLDER)
     updated = linker.with_kb(scratch)
     updated.catalog.edits = edits

@@ -14,6 +14,7 @@ _ENTRY = 6
 def upgrade(kind: str, meta: Meta, parts: Parts) -> None:
     """`parts` are a store's arrays and tries, by name. Any other artefact has only its "parent"."""
     steps = {
+        "linker": _linker,
         "edits": _edits,
         "profiles": _profiles,
         "name index": _name_index,
@@ -30,6 +31,10 @@ def _pretraining(block: Meta, parts: Parts) -> None:
             del block[name]
 
 
+def _linker(meta: Meta, parts: Parts) -> None:
+    meta.setdefault("lessons", {})
+
+
 def _edits(meta: Meta, parts: Parts) -> None:
     if meta["version"] < 2:
         meta["added"] = [
@@ -41,7 +46,7 @@ def _edits(meta: Meta, parts: Parts) -> None:
     # Rows mean nothing in another knowledge base, which the caller refuses.
     if meta["version"] < 4 and meta["kb"] == parts["parent"].identity:
         meta["statements"] = _statements(meta, parts["parent"])
-        meta |= {"excluded_ids": [], "name_folders": ["names"] if meta.get("has_names") else []}
+        meta["excluded_ids"] = []
 
 
 def _statements(meta: Meta, kb: Any) -> list[Meta]:
@@ -97,14 +102,7 @@ def _profiles(meta: Meta, parts: Parts) -> None:
 
 
 def _name_index(meta: Meta, parts: Parts) -> None:
-    """Version 1 held folded names. Their vectors are kept, and the rest is indexed again."""
-    if meta["version"] > 1:
-        return
-    trie, vectors = parts["names"], parts.get("vectors")
-    names = [trie.restore_key(number).encode() for number in range(len(trie))]
-    parts.clear()
-    parts["name_bytes"] = np.frombuffer(b"".join(names), np.uint8)
-    parts["name_offsets"] = np.cumsum([0, *map(len, names)])
-    if vectors is not None:
-        parts["vectors"] = vectors
-    meta |= {"kb": "", "identity": f"{meta['identity']}-2"}
+    """Earlier versions had other keys. An index that names no knowledge base is made again from its own."""
+    if meta["version"] < 3:
+        parts.clear()
+        meta["kb"] = ""

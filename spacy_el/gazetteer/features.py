@@ -1,104 +1,269 @@
-"""What the matcher is told of a mention and a name. After any change here, train the matcher again."""
+"""What the matcher is told of a mention and a name. After any change here, train it again."""
 
-from collections.abc import Callable, Sequence
-from math import log, log1p
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+from operator import contains
+from typing import NamedTuple
 
-from rapidfuzz.distance import Indel
+import numpy as np
+from rapidfuzz.distance import Indel, Prefix
 
-from spacy_el.gazetteer.alignment import Alignment, Relation
-from spacy_el.gazetteer.normalize import NormalName, Word
-from spacy_el.gazetteer.usage import usual_titles
+from spacy_el.gazetteer.comparison import Comparison, Likeness, Side
+from spacy_el.gazetteer.normalize import CACHE_SIZE, FUNCTION_WORDS, Case, NormalName, normalize
+from spacy_el.model.matcher import FeatureSet
 
 NEGATIONS = frozenset({"non", "not", "no", "without", "anti", "un", "ex", "pseudo"})
+_CODE = re.compile(r"[\w./-]*\d[\w./-]*")
+_PART = re.compile(r"(?:(?! - )[^,;:/|()\[\]])+")
+_SHORTENED_WORD = re.compile(r"\b[A-Z][a-z]{0,3}\.|, (?=[A-Z][a-zA-Z.]{1,3}$)")
+_NOT_ALPHANUMERIC = re.compile(r"[\W_]")
+_MIN_LENGTH_OF_CODE, _MAX_LETTERS_OF_SYMBOL = 3, 4
+_FUNCTION_BITS = {word: 1 << place for place, word in enumerate(sorted(FUNCTION_WORDS))}
+_PUNCTUATION = ',.;:()"'
+
+_Feature = Callable[[Comparison], np.ndarray]
 
 
-def _share(relation: Relation) -> Callable[[Alignment], float]:
-    return lambda a: a.weights[relation] / a.mention_weight
+class _Cases(NamedTuple):
+    """Each has an entry for each word that a mention and a name share."""
+
+    mention: np.ndarray
+    name: np.ndarray
+    is_first: np.ndarray
+    is_short: np.ndarray
+
+    @property
+    def loses_capital(self) -> np.ndarray:
+        return (self.mention == Case.LOWER) & (self.name > Case.LOWER)
 
 
-def _has_number(words: Sequence[Word]) -> bool:
-    """A single letter numbers things too, as in "vitamin D"."""
-    return any(word.folded.isdigit() or len(word.folded) == 1 for word in words)
+def _of_both_sides(features: dict[str, Callable[[Side], np.ndarray]]) -> dict[str, _Feature]:
+    def of_side(feature: Callable[[Side], np.ndarray], side: str, comparison: Comparison) -> np.ndarray:
+        return feature(getattr(comparison, side))
+
+    sides = ("mention", "name")
+    return {
+        f"{side}_{name}": partial(of_side, feature, side)
+        for side in sides
+        for name, feature in features.items()
+    }
 
 
-def _function_words(name: NormalName) -> set[str]:
-    return {word.folded for word in name.words if not word.code}
+def _share_of(likeness: Likeness) -> Callable[[Side], np.ndarray]:
+    return lambda s: s.share(s.likeness[likeness], s.weight)
 
 
-def _is_reordered(a: Alignment) -> bool:
-    places = [a.partners[place] for place in sorted(a.partners)]
-    return places != sorted(places)
+@lru_cache(CACHE_SIZE)
+def _codes_in(text: str) -> list[str]:
+    """Such as a model's number, without its punctuation."""
+    codes = (_NOT_ALPHANUMERIC.sub("", code) for code in _CODE.findall(text.lower()))
+    return [code for code in codes if len(code) >= _MIN_LENGTH_OF_CODE]
 
 
-def _drops_only_after_comma(a: Alignment) -> bool:
-    head = a.name.before_comma
-    return bool(head and a.dropped and not set(a.dropped) & set(head.words))
+def _longest_shared_code(c: Comparison) -> np.ndarray:
+    found = np.zeros(len(c.same_letters))
+    for side, other in ((c.mention, c.name), (c.name, c.mention)):
+        for pair in np.flatnonzero(side.most(c.table.is_number[side.word])).tolist():
+            codes = _codes_in(c.names[side.numbers[pair]].text)
+            found[pair] = max([found[pair], *(len(code) for code in codes if code in other.letters[pair])])
+    return np.minimum(found / 8, 1)
 
 
-def _case_share(differs: Callable[[str, str], bool]) -> Callable[[Alignment], float]:
-    """The share of the paired words, each as written in the mention and in the name, that differ so."""
-    return lambda a: (
-        sum(differs(ours.written, theirs.written) for ours, theirs in a.pairs) / (len(a.pairs) or 1)
-    )
+def _usual_share(c: Comparison) -> np.ndarray:
+    found = np.zeros(len(c.same_letters))
+    usual_titles = c.knowledge.usage.usual_titles
+    for pair in np.flatnonzero(
+        c.mention.each(lambda name: bool(usual_titles(name))) & ~c.same_letters
+    ).tolist():
+        titles, letters = usual_titles(c.names[c.mention.numbers[pair]]).items(), c.name.letters[pair]
+        found[pair] = sum(share for title, share in titles if title.replace(" ", "") == letters)
+    return found
 
 
-def _sorted_letters(name: NormalName) -> str:
-    return "".join(sorted(word.stem for word in name.content))
+def _names_another(c: Comparison) -> np.ndarray:
+    """How surely the mention is the name of something else, as "Nigeria" is beside Niger."""
+    shares = c.mention.each(lambda name: sum(c.knowledge.usage.usual_titles(name).values()))
+    adds_word = c.mention.most(1 - c.mention.likeness[Likeness.PLURAL])
+    return shares * adds_word * (_usual_share(c) == 0)
+
+
+def _is_short_form(c: Comparison) -> np.ndarray:
+    """Whether it is the name's first words, in capitals. It counts less the more names have them."""
+    is_start = np.array(list(map(str.startswith, c.name.letters, c.mention.letters))) | c.same_stems
+    is_whole = c.mention.most(1 - c.mention.likeness[Likeness.PLURAL]) == 0
+    n_names = -c.mention.most(-c.table.n_names[c.mention.word])
+    return is_start * is_whole * (c.mention.case[c.mention.starts] > Case.LOWER) / np.sqrt(n_names.clip(1))
+
+
+def _name_is_a_part(c: Comparison) -> np.ndarray:
+    """Whether it stands between the mention's punctuation, as a university does in an address."""
+    parts = c.mention.each(lambda name: _parts_of(name.text))
+    return np.array(list(map(contains, parts, c.name.letters))) | c.same_stems
+
+
+@lru_cache(CACHE_SIZE)
+def _parts_of(text: str) -> frozenset[str]:
+    return frozenset(normalize(part).letters for part in _PART.findall(text))
+
+
+def _function_words(name: NormalName) -> int:
+    return sum({_FUNCTION_BITS.get(word.folded, 0) for word in name.words})
+
+
+def _punctuation(name: NormalName) -> int:
+    text = _SHORTENED_WORD.sub("", name.text)
+    return sum(1 << place for place, mark in enumerate(_PUNCTUATION) if mark in text)
+
+
+def _only_in(side: Side, other: Side, bits_of: Callable[[NormalName], int]) -> np.ndarray:
+    return side.each(bits_of) & ~other.each(bits_of) > 0
+
+
+def _is_reordered(c: Comparison) -> np.ndarray:
+    ours, theirs = c.matched
+    is_first = np.diff(ours, prepend=-1) > 0
+    pairs, theirs = c.mention.pair[ours[is_first]], theirs[is_first]
+    steps_back = (np.diff(theirs) < 0) & (np.diff(pairs) == 0)
+    return np.bincount(pairs[1:][steps_back], minlength=len(c.same_letters)) > 0
+
+
+def _case_change(changes: Callable[[_Cases], np.ndarray]) -> _Feature:
+    def feature(c: Comparison) -> np.ndarray:
+        ours, theirs = c.matched
+        is_short = c.table.length[c.name.word[theirs]] <= _MAX_LETTERS_OF_SYMBOL
+        is_changed = changes(
+            _Cases(c.mention.case[ours], c.name.case[theirs], c.name.place[theirs] == 0, is_short)
+        )
+        return np.bincount(c.mention.pair[ours[is_changed]], minlength=len(c.same_letters)) > 0
+
+    return feature
+
+
+def _loses_capital_letter(c: Comparison) -> np.ndarray:
+    """As "hepatitis a" does against "hepatitis A"."""
+    has_letter = [
+        side.most((c.table.length[side.word] == 1) & (side.case == case))
+        for side, case in ((c.mention, Case.LOWER), (c.name, Case.CAPITALISED))
+    ]
+    return has_letter[0] & has_letter[1]
+
+
+def _is_negation(side: Side) -> np.ndarray:
+    return np.array([word in NEGATIONS for word in side.table.folded])
+
+
+def _shared(c: Comparison, values: np.ndarray) -> np.ndarray:
+    return c.mention.likeness[Likeness.ROOT] * values[c.mention.word]
+
+
+def _worst_loss(side: Side) -> np.ndarray:
+    return side.most((1 - side.nearness) * side.essence)
+
+
+def _unjoined_numbers(side: Side) -> np.ndarray:
+    return side.most(side.missing * side.table.is_number[side.word] * ~side.is_joined)
 
 
 # Scaled to lie mostly within 0 and 1.
-NAME_FEATURES: dict[str, Callable[[Alignment], float]] = {
-    "same_text": lambda a: a.mention.text == a.name.text,
-    "same_letters": lambda a: a.mention.letters == a.name.letters,
-    "same_stems": lambda a: not (a.dropped or any(a.weights[Relation.ROOT :])),
-    "same_key": lambda a: a.mention.key == a.name.key,
-    "is_respelled": lambda a: a.is_respelled,
-    "is_usual_title": lambda a: a.name.key in usual_titles(a.mention.text),
-    "share_of_usual_title": lambda a: usual_titles(a.mention.text).get(a.name.key, 0.0),
-    "spelling_similarity": lambda a: Indel.normalized_similarity(a.mention.letters, a.name.letters),
-    "unordered_similarity": lambda a: Indel.normalized_similarity(*map(_sorted_letters, (a.mention, a.name))),
-    **{f"share_{relation.name.lower()}": _share(relation) for relation in Relation},
-    "share_dropped": lambda a: a.weight(a.dropped) / (a.weight(a.name.content) + 1e-6),
-    "n_added": lambda a: log1p(len(a.added)),
-    "n_dropped": lambda a: log1p(len(a.dropped)),
-    "rarest_added": lambda a: a.rarest(a.added),
-    "rarest_dropped": lambda a: a.rarest(a.dropped),
-    "rarest_shared": lambda a: a.rarest([word for word, _ in a.pairs]),
-    "rarest_changed": lambda a: a.rarest([word for word, other in a.pairs if word.folded != other.folded]),
-    "adds_first_word": lambda a: 0 not in a.partners,
-    "adds_last_word": lambda a: len(a.mention.content) - 1 not in a.partners,
-    "drops_first_word": lambda a: 0 not in a.partners.values(),
-    "drops_last_word": lambda a: len(a.name.content) - 1 not in a.partners.values(),
-    "drops_only_after_comma": _drops_only_after_comma,
-    "adds_capital": lambda a: any(not word.written.islower() for word in a.added),
-    "adds_number": lambda a: _has_number(a.added),
-    "drops_number": lambda a: _has_number(a.dropped),
-    "differs_in_negation": lambda a: any(word.folded in NEGATIONS for word in (*a.added, *a.dropped)),
-    "adds_function_word": lambda a: bool(_function_words(a.mention) - _function_words(a.name)),
-    "drops_function_word": lambda a: bool(_function_words(a.name) - _function_words(a.mention)),
-    "adds_punctuation": lambda a: any(
-        mark in a.mention.text and mark not in a.name.text for mark in ',.;:()"'
-    ),
-    "is_reordered": _is_reordered,
-    "name_has_comma": lambda a: a.name.before_comma is not None,
-    "name_has_qualifier": lambda a: bool(a.name.qualifier),
-    "adds_qualifier": lambda a: any(
-        word.stem == other.stem for word in a.added for other in a.name.qualifier
-    ),
-    "mention_has_legal_form": lambda a: bool(a.mention.legal_form),
-    "name_has_legal_form": lambda a: bool(a.name.legal_form),
-    "same_legal_form": lambda a: a.mention.legal_form == a.name.legal_form != "",
-    "loses_capital": _case_share(lambda ours, theirs: ours.islower() and not theirs.islower()),
-    "gains_capital": _case_share(lambda ours, theirs: theirs.islower() and not ours.islower()),
-    "loses_inner_capitals": _case_share(lambda ours, theirs: ours[1:].islower() > theirs[1:].islower()),
-    "gains_inner_capitals": _case_share(lambda ours, theirs: ours[1:].islower() < theirs[1:].islower()),
-    "loses_capital_letter": lambda a: any(
-        x.written.islower() and y.written == x.written.upper() for x, y in a.pairs
-    ),
-    "mention_is_lowercase": lambda a: a.mention.text.islower(),
-    "mention_is_uppercase": lambda a: a.mention.text.isupper(),
-    "mention_is_capitalised": lambda a: not any(word.written.islower() for word in a.mention.content),
-    "mention_has_no_letter": lambda a: not any(map(str.isalpha, a.mention.text)),
-    "mention_words": lambda a: log(len(a.mention.content)),
-    "mention_letters": lambda a: log1p(len(a.mention.letters)) / 3,
-}
+NAME_FEATURES = FeatureSet[Comparison](
+    rising={
+        "same_text": lambda c: c.equal(lambda name: name.text),
+        "same_letters": lambda c: c.equal(lambda name: name.letters),
+        "same_stems": lambda c: c.same_stems,
+        "same_words": lambda c: c.are_alike(Likeness.SYNONYM),
+        "same_but_for_spelling": lambda c: c.are_alike(Likeness.VARIANT),
+        "is_short_form": _is_short_form,
+        "letters_similarity": lambda c: c.similarity(Indel.normalized_similarity, lambda name: name.letters),
+        "beginning_similarity": lambda c: c.similarity(
+            Prefix.normalized_similarity, lambda name: name.letters
+        ),
+        "trigram_cosine": lambda c: c.trigram_shares.prod(axis=0) ** 0.5,
+        "mention_trigrams": lambda c: c.trigram_shares[0],
+        "name_trigrams": lambda c: c.trigram_shares[1],
+        "vector_cosine": lambda c: c.vector_cosine,
+        "usual_title_share": _usual_share,
+        "is_acronym": lambda c: c.is_acronym,
+        "holds_name": lambda c: np.array(list(map(contains, c.mention.letters, c.name.letters))),
+        "is_within_name": lambda c: np.array(list(map(contains, c.name.letters, c.mention.letters))),
+        "name_is_a_part": _name_is_a_part,
+        "shared_code": _longest_shared_code,
+        "shared_weight": lambda c: np.log1p(c.mention.total(_shared(c, c.table.weight))),
+        "rarest_shared_in_list": lambda c: c.mention.most(
+            _shared(c, 1 / np.log2(c.table.n_names + 1).clip(1))
+        ),
+        "rarest_shared": lambda c: c.mention.most(_shared(c, c.table.rarity)),
+        "shared_proper_word": lambda c: c.mention.most(_shared(c, 1 - c.table.usage.lowercase)),
+        # How much of either side the other has.
+        **_of_both_sides(
+            {
+                **{f"by_{likeness.name.lower()}": _share_of(likeness) for likeness in Likeness},
+                "by_letters": lambda s: s.share(np.maximum(1 - s.missing, s.is_joined), s.weight),
+                "by_rarity": lambda s: s.share(s.nearness, s.rarity**2),
+                "essence": lambda s: s.share(1 - s.missing, s.essence * s.is_own),
+                "main_part": lambda s: s.share(1 - s.missing, s.weight * s.is_main),
+                "first_word": lambda s: s.nearness[s.starts],
+                "last_word": lambda s: s.nearness[s.starts + s.n_own - 1],
+            }
+        ),
+    },
+    falling={
+        # What the other side lacks.
+        **_of_both_sides(
+            {
+                "worst_loss": _worst_loss,
+                "extra_weight": lambda s: np.log1p(s.total(s.missing * s.weight * s.is_own)),
+                "extra_essence": lambda s: s.most(s.missing * s.essence * s.is_main),
+                "extra_proper_word": lambda s: s.most(
+                    s.missing * s.is_own * (1 - s.table.usage.lowercase[s.word])
+                ),
+                "extra_known_word": lambda s: s.lacks(s.table.is_known),
+                "extra_number": _unjoined_numbers,
+                "extra_letter": lambda s: s.lacks(s.table.is_alphabetic & (s.table.length == 1)),
+                "extra_negation": lambda s: s.lacks(_is_negation(s)),
+            }
+        ),
+        "names_another": _names_another,
+        "adds_listed_word": lambda c: c.mention.lacks(c.table.weight * (c.table.n_names > 0)),
+        "adds_capital": lambda c: c.mention.lacks(c.table.case > Case.LOWER),
+        "replaces_word": lambda c: np.minimum(_worst_loss(c.mention), _worst_loss(c.name)),
+        "replaces_number": lambda c: _unjoined_numbers(c.mention) * _unjoined_numbers(c.name),
+        "is_reordered": _is_reordered,
+        "adds_function_word": lambda c: _only_in(c.mention, c.name, _function_words),
+        "drops_function_word": lambda c: _only_in(c.name, c.mention, _function_words),
+        "adds_punctuation": lambda c: _only_in(c.mention, c.name, _punctuation),
+        "replaces_legal_form": lambda c: (
+            ~c.equal(lambda name: name.legal_form)
+            & c.mention.each(lambda name: bool(name.legal_form))
+            & c.name.each(lambda name: bool(name.legal_form))
+        ),
+        "loses_first_capital": _case_change(lambda w: w.loses_capital & w.is_first),
+        "loses_later_capital": _case_change(lambda w: w.loses_capital & ~w.is_first),
+        # A list in capitals says nothing of how a long word is written.
+        "loses_inner_capitals": _case_change(
+            lambda w: (w.name == Case.INNER_CAPITALS) & (w.mention < w.name) & (w.is_short | w.loses_capital)
+        ),
+        "gains_capital": _case_change(lambda w: (w.name == Case.LOWER) & (w.mention > w.name)),
+        "gains_inner_capitals": _case_change(
+            lambda w: (w.mention == Case.INNER_CAPITALS) & (w.name < w.mention) & w.is_short
+        ),
+        "loses_capital_letter": _loses_capital_letter,
+    },
+    # Nothing here tells how near the two are.
+    free={
+        "mention_words": lambda c: np.log(c.mention.n_words),
+        "mention_letters": lambda c: np.log1p(c.mention.total(c.table.length[c.mention.word])) / 3,
+        "mention_is_lowercase": lambda c: c.mention.most(c.mention.case) == Case.LOWER,
+        "mention_has_no_case": lambda c: c.mention.most(c.mention.case) == Case.NONE,
+        "mention_has_lowercase_word": lambda c: c.mention.most(c.mention.case == Case.LOWER),
+        "mention_has_inner_capitals": lambda c: c.mention.most(c.mention.case) == Case.INNER_CAPITALS,
+        "mention_has_number": lambda c: c.mention.most(c.table.is_number[c.mention.word]),
+        "mention_has_letter": lambda c: c.mention.most(c.table.is_alphabetic[c.mention.word]),
+        "mention_rarity": lambda c: c.mention.most(c.mention.rarity),
+        "mention_is_common": lambda c: -c.mention.most(-c.table.usage.lowercase[c.mention.word]),
+        "mention_is_term": lambda c: c.mention.most(c.table.usage.linked_in_lowercase[c.mention.word]) ** 0.5,
+        "mention_names": lambda c: np.log1p(-c.mention.most(-c.table.n_names[c.mention.word])) / 4,
+        **_of_both_sides({"has_legal_form": lambda s: s.each(lambda name: bool(name.legal_form))}),
+        "is_english": lambda c: np.full(len(c.same_letters), bool(c.knowledge.usage.words)),
+    },
+)

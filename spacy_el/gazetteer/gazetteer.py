@@ -1,168 +1,185 @@
 """A user's names, with two entry points: `match` a mention, and `spot` names in running text."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, lru_cache
+from itertools import repeat
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from spacy_el.gazetteer.alignment import rarity_in
-from spacy_el.gazetteer.matching import MAX_BY_MEANING, HiddenRows, Matches, NameSearch, has_same_stems
-from spacy_el.gazetteer.name_index import NameIndex, embed
-from spacy_el.gazetteer.spotting import Run, find_runs
-from spacy_el.model.network import Network
-from spacy_el.text.passages import Passage
+from spacy_el.gazetteer.comparison import Comparison, ListKnowledge, numbered
+from spacy_el.gazetteer.matching import NO_MATCHES, Matches, Senses, list_senses
+from spacy_el.gazetteer.name_index import MAX_NAME_LENGTH, NameIndex
+from spacy_el.gazetteer.normalize import CACHE_SIZE, NormalName, normalize, words_of
+from spacy_el.gazetteer.search import NameSearch
+from spacy_el.gazetteer.usage import Usage, usage_in
+from spacy_el.gazetteer.vocabulary import Vocabulary
+from spacy_el.gazetteer.word_space import WordSpace
+from spacy_el.kb.names import fold
+from spacy_el.model.matcher import Judge
+from spacy_el.storage.ragged import Ragged
 
-_MAX_QUERIES = 64
-_N_CHANCE_WORDS = 32
-_MAX_COUNTED_NAMES = 200
-_MAX_WORDS_OF_SHORT_FORM = 3
-_CACHED_SPOTS = 50_000
+# By a folded name, the rows from which a user has taken it.
+HiddenRows = Mapping[str, Sequence[int]]
 
-
-@dataclass(frozen=True, slots=True)
-class Spot:
-    """The words `first` to `last` of a passage, which stand for `text`.
-
-    That is more than they say if they are a defined abbreviation, or one part of a coordination.
-    """
-
-    first: int
-    last: int
-    text: str
-    matches: Matches
-    is_abbreviation: bool = False
-    is_conjunct: bool = False
+BATCH_MENTIONS = 96
+_MAX_CACHED_MENTIONS = 50_000
+_MAX_NAMESAKES = 5000
+# What a list says of itself counts half at so many distinct words.
+_N_WORDS_OF_PRIOR = 60
 
 
 class Gazetteer:
-    """`indexes(with_meaning)` gives the indexes of built and of added names. Only `usable` rows match."""
+    """`indexes` are those of built and of added names. `describe` gives a row's description.
+
+    It remembers its matches, so any change to what is `usable` or `hidden` needs a new one.
+    """
 
     def __init__(
         self,
-        network: Network,
-        indexes: Callable[[bool], Sequence[NameIndex]],
-        usable: Callable[[np.ndarray], np.ndarray],
-        hidden: HiddenRows,
+        indexes: Sequence[NameIndex],
+        space: WordSpace,
+        matcher: Judge,
+        describe: Callable[[int], str],
+        usable: Callable[[np.ndarray], np.ndarray] | None = None,
+        hidden: HiddenRows | None = None,
+        usage: Usage | None = None,
     ) -> None:
-        self._network, self._indexes, self._usable, self._hidden = network, indexes, usable, hidden
-        self._rarity = rarity_in(network.tokenizer)
+        self.language, self._matcher, self._describe = indexes[0].language, matcher, describe
+        self._usable, self._hidden = usable, hidden or {}
         # What built names show of a word holds for added ones too.
-        self._synonyms: dict[int, list[int]] = {}
-        for index in (plain := indexes(False)):
-            for code, others in index.synonyms.items():
-                self._synonyms[code] = list(dict.fromkeys([*self._synonyms.get(code, ()), *others]))
-        self._searches = list(map(self._search, plain))
-        self._with_key = lru_cache(_CACHED_SPOTS)(self._match_key)
-        self._holders = lru_cache(_CACHED_SPOTS)(self._find_holders)
+        synonyms = dict(indexes[0].synonyms)
+        for code, others in (item for index in indexes[1:] for item in index.synonyms.items()):
+            synonyms[code] = list(dict.fromkeys([*synonyms.get(code, ()), *others]))
+        self.knowledge = ListKnowledge(indexes, synonyms, space, usage or usage_in(self.language))
+        self.searches = [
+            NameSearch(index, _vocabulary_of(index, space), synonyms, self.knowledge.usage)
+            for index in indexes
+        ]
+        self._describing_codes = lru_cache(CACHE_SIZE)(self._read_description)
+        self._matches: dict[tuple[str, bool], Matches] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._searches)
+    def normalize(self, text: str) -> NormalName:
+        return normalize(text[:MAX_NAME_LENGTH], self.language)
 
-    def match(self, queries: Sequence[tuple[str, bool]]) -> list[Matches]:
-        """For each (text, whether to search by meaning): the names with its words, or else near ones."""
-        found: list[Matches] = []
-        waiting = []
-        for text, by_meaning in queries:
-            matches = self._kept([search.exact(text) for search in self._searches])
-            if not has_same_stems(matches):
-                if by_meaning:
-                    waiting.append(len(found))
-                else:
-                    matches = self._kept([search.near(text) for search in self._searches])
-            found.append(matches)
-        for start in range(0, len(waiting), _MAX_QUERIES):
-            places = waiting[start : start + _MAX_QUERIES]
-            for place, matches in zip(
-                places, self._by_meaning([queries[at][0] for at in places]), strict=True
-            ):
-                found[place] = matches
+    def match(self, texts: Sequence[str], *, widely: bool = True) -> list[Matches]:
+        """The entities that each text may name.
+
+        A text that is no name with a word changed is searched for only if `widely`.
+        """
+        if len(self._matches) > _MAX_CACHED_MENTIONS:
+            self._matches = {}
+        known = self._matches
+        new = [text for text in dict.fromkeys(texts) if (text, widely) not in known]
+        for start in range(0, len(new), BATCH_MENTIONS):
+            batch = new[start : start + BATCH_MENTIONS]
+            senses = self.senses(batch, widely=widely)
+            found = [NO_MATCHES] * len(batch) if senses is None else senses.judged(self._matcher, len(batch))
+            known.update(((text, widely), matches) for text, matches in zip(batch, found, strict=True))
+        return [known[text, widely] for text in texts]
+
+    def rows_named(self, text: str) -> list[int]:
+        """The entities that have this name, in any case and inflection."""
+        (matches,) = self.match([text], widely=False)
+        return matches.rows[matches.is_exact].tolist()
+
+    def senses(self, texts: Sequence[str], *, widely: bool = True) -> Senses | None:
+        """What the matcher reads to `match` these texts, or None if no name is near any."""
+        found = self._find(texts, widely)
+        pairs = [(number, *item) for number, by_name in enumerate(found) for item in by_name.items()]
+        if not pairs:
+            return None
+        mentions, names, senses_of_names = zip(*pairs, strict=True)
+        numbers, distinct = numbered([*(texts[number] for number in mentions), *names])
+        comparison = Comparison(list(map(self.normalize, distinct)), numbers.reshape(2, -1), self.knowledge)
+        lists = Ragged.from_lengths(np.concatenate(senses_of_names), list(map(len, senses_of_names)))
+        return list_senses(comparison, np.array(mentions), lists, self._describing_codes)
+
+    @cached_property
+    def share_of_terms(self) -> float:
+        """How many of its words are mostly written in lower case. A short list leaves that open."""
+        words = [word for search in self.searches for word in search.vocabulary.common_words]
+        total = sum(self.knowledge.usage.of_word(word).lowercase for word in words)
+        return (total + _N_WORDS_OF_PRIOR / 2) / (len(words) + _N_WORDS_OF_PRIOR)
+
+    @cached_property
+    def share_in_sentence_case(self) -> float:
+        """Where names are written like "Short stature", a first capital tells nothing."""
+        cases = [case for search in self.searches for case in search.vocabulary.sentence_cases]
+        return sum(cases) / (len(cases) + 0.5)
+
+    def typicality(self, pieces: np.ndarray) -> np.ndarray:
+        """How like the list's words each word piece is, from 0 up. In a short list, none is."""
+        vocabularies = [search.vocabulary for search in self.searches]
+        total = np.sum([vocabulary.sum_of_vectors for vocabulary in vocabularies], axis=0)
+        n_words = sum(len(vocabulary.common_words) for vocabulary in vocabularies)
+        cosines = self.knowledge.space.piece_vectors(pieces) @ total / (np.linalg.norm(total) + 1e-6)
+        return 5 * cosines.clip(0) * n_words / (n_words + _N_WORDS_OF_PRIOR)
+
+    def _find(self, texts: Sequence[str], widely: bool) -> list[dict[str, np.ndarray]]:
+        """For each text, the senses of each name that was found."""
+        mentions, found = list(map(self.normalize, texts)), [dict[str, np.ndarray]() for _ in texts]
+
+        def add(place: int, search: NameSearch, numbers: list[int]) -> None:
+            index, by_name = search.index, found[place]
+            for number in dict.fromkeys(numbers):
+                name = index.names[number]
+                if len(senses := self._linkable(index.senses[number][:_MAX_NAMESAKES], texts[place], name)):
+                    by_name[name] = _joined(by_name[name], senses) if name in by_name else senses
+
+        for search in self.searches:
+            for place, mention in enumerate(mentions):
+                add(place, search, search.by_key(mention) + search.by_usage(mention))
+        inexact = [
+            place
+            for place, mention in enumerate(mentions)
+            if not any(_has_same_stems(mention, self.normalize(name)) for name in found[place])
+        ]
+        for search in self.searches if inexact else ():
+            waiting = [mentions[place] for place in inexact]
+            changed, alike = (
+                search.by_changed_word(waiting),
+                search.by_likeness(waiting) if widely else repeat([]),
+            )
+            for place, numbers, more in zip(inexact, changed, alike, strict=False):
+                add(place, search, numbers + more)
         return found
 
-    def spot(self, passage: Passage) -> list[Spot]:
-        """Every run of words that may be a listed name. Spots may overlap."""
-        words, blocks = passage.word_texts, passage.follows_break.cumsum()
-        runs: dict[Run, set[int]] = {}
-        for search in self._searches:
-            for run in find_runs(search.index, self._synonyms, words, blocks):
-                runs.setdefault(run._replace(key=0), set()).add(run.key)
-        spots: dict[tuple[int, int], Spot] = {}
-        for (first, last, _, shared, end), keys in sorted(runs.items()):
-            text = passage.text_of(first, last) + (f" {passage.text_of(shared, end)}" if shared else "")
-            if len((matches := self._kept([self._with_key(text, frozenset(keys))])).rows):
-                # Words that are a name as they stand come before their reading as part of a coordination.
-                spots.setdefault((first, last), Spot(first, last, text, matches, is_conjunct=shared > 0))
-        return list((spots | self._abbreviations(passage)).values())
+    def _linkable(self, senses: np.ndarray, text: str, name: str) -> np.ndarray:
+        """A name that was taken from an entity must not reach it through a similar one."""
+        if self._usable is not None:
+            senses = senses[self._usable(senses[:, 0])]
+        if self._hidden and (
+            hidden := [*self._hidden.get(fold(text), ()), *self._hidden.get(fold(name), ())]
+        ):
+            senses = senses[~np.isin(senses[:, 0], hidden)]
+        return senses
 
-    def n_names_with(self, text: str) -> int:
-        """How many names hold the text's last word: many hold a word for their kind, such as "disease"."""
-        word = self._searches[0].index.normalize(text).content[-1]
-        return int(self._usable(self._holders(word.code)).sum())
+    def _read_description(self, row: int) -> frozenset[int]:
+        return frozenset(
+            [word.code for word in words_of(self._describe(row)[:MAX_NAME_LENGTH], self.language)]
+        )
 
-    def _search(self, index: NameIndex) -> NameSearch:
-        return NameSearch(index, self._synonyms, self._rarity, self._hidden)
 
-    def _find_holders(self, code: int) -> np.ndarray:
-        indexes = (search.index for search in self._searches)
-        rows = [
-            index.rows.take(index.find("words", code)[:_MAX_COUNTED_NAMES], 1).values for index in indexes
-        ]
-        return np.concatenate(rows)
+def _joined(senses: np.ndarray, more: np.ndarray) -> np.ndarray:
+    return (
+        senses
+        if senses[0, 0] == more[0, 0] and len(senses) == len(more)
+        else np.vstack([senses, more[~np.isin(more[:, 0], senses[:, 0])]])
+    )
 
-    def _match_key(self, text: str, keys: frozenset[int]) -> Matches:
-        return Matches.concatenate(search.with_keys(text, sorted(keys)) for search in self._searches)
 
-    def _abbreviations(self, passage: Passage) -> dict[tuple[int, int], Spot]:
-        """The uses of the abbreviations that the text defines."""
-        definitions, words = passage.document.definitions, passage.word_texts
-        if not definitions:
-            return {}
-        long_forms = {
-            (first, last): definition.long_form
-            for first, word in enumerate(words)
-            if not word.islower()
-            for last in range(first, min(first + _MAX_WORDS_OF_SHORT_FORM, len(words)))
-            if (definition := definitions.get(passage.text_of(first, last)))
-        }
-        found = self.match([(text, False) for text in long_forms.values()])
-        return {
-            span: Spot(*span, text, matches, is_abbreviation=True)
-            for (span, text), matches in zip(long_forms.items(), found, strict=True)
-            if len(matches.rows)
-        }
+def _has_same_stems(mention: NormalName, name: NormalName) -> bool:
+    stems = [sorted(word.stem for word in side.content) for side in (mention, name)]
+    return stems[0] == stems[1] or (
+        mention.letters_key == name.letters_key and mention.n_own == len(mention.content)
+    )
 
-    @cached_property
-    def _searches_by_meaning(self) -> list[NameSearch | None]:
-        """Beside `_searches`. Added names are encoded only now, since that takes a while."""
-        return [
-            self._search(index) if index.has_meaning_for(self._network) else None
-            for index in self._indexes(True)
-        ]
 
-    @cached_property
-    def _chance_cosine(self) -> float:
-        tokenizer = self._network.tokenizer
-        ids = np.linspace(tokenizer.n_ids // 10, tokenizer.n_ids - 1, _N_CHANCE_WORDS).astype(int).tolist()
-        vectors = embed([tokenizer.backend.decode([one]).strip("# ") or "a" for one in ids], self._network)
-        return float(np.median(vectors @ vectors.T))
-
-    def _by_meaning(self, texts: Sequence[str]) -> list[Matches]:
-        searches = self._searches_by_meaning
-        vectors = embed(texts, self._network) if any(searches) else np.zeros((0, 0))
-        found = [
-            map(
-                partial(search.by_meaning, chance=self._chance_cosine),
-                texts,
-                list(vectors),
-                search.index.nearest(vectors, MAX_BY_MEANING),
-            )
-            if search
-            else map(plain.near, texts)
-            for search, plain in zip(searches, self._searches, strict=True)
-        ]
-        return [self._kept(parts) for parts in zip(*found, strict=True)]
-
-    def _kept(self, parts: Sequence[Matches]) -> Matches:
-        matches = Matches.concatenate(parts)
-        usable = self._usable(matches.rows)
-        return matches if usable.all() else matches.take(usable)
+def _vocabulary_of(index: NameIndex, space: WordSpace) -> Vocabulary:
+    """An index outlives the edits that make a new gazetteer, and so should the work of reading its words."""
+    by_space = vars(index).setdefault("_vocabularies", WeakKeyDictionary())
+    if space not in by_space:
+        by_space.clear()
+        by_space[space] = Vocabulary(index, space)
+    return by_space[space]

@@ -1,155 +1,177 @@
-"""Finds the listed names that a mention may stand for. It ranks none of them: the matcher does."""
+"""Lays out the entities that some mentions may stand for, with all that the matcher reads of each."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, reduce
-from itertools import compress
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
-from rapidfuzz.fuzz import ratio
 
-from spacy_el.gazetteer.alignment import Alignment, Rarity
+from spacy_el.gazetteer.comparison import Comparison
 from spacy_el.gazetteer.features import NAME_FEATURES
-from spacy_el.gazetteer.name_index import NameIndex
-from spacy_el.gazetteer.normalize import NormalName
-from spacy_el.gazetteer.synonyms import Synonyms
-from spacy_el.gazetteer.trigrams import most_alike
-from spacy_el.gazetteer.usage import usual_titles
-from spacy_el.kb.names import fold
+from spacy_el.gazetteer.normalize import Case
+from spacy_el.model.matcher import Judge
+from spacy_el.storage.ragged import Ragged
 
-# By a folded name, the rows from which a user has taken it.
-HiddenRows = Mapping[str, Sequence[int]]
+# These rise too. A lead is that of the name over the best name of another entity.
+_SENSE_FEATURES = (
+    "is_main_name",
+    "described_share",
+    "described_weight",
+    "n_names_found",
+    "trigram_lead",
+    "word_lead",
+)
+MATCH_FEATURES = (*NAME_FEATURES.names, *_SENSE_FEATURES)
+MATCH_SIGNS = (*NAME_FEATURES.signs, *[1] * len(_SENSE_FEATURES))
+_COLUMNS = {name: place for place, name in enumerate(MATCH_FEATURES)}
+# A rival that is farther off than this counts as none, so a short list gives no larger leads than a long one.
+_MIN_RIVAL = 0.45
+# How many entities a name gives if it lacks some of the mention's words.
+_MAX_NEAR_NAMESAKES = 64
+_MAX_LOGIT = 30
+# A use in the other case counts for this much.
+_OTHER_CASE_WEIGHT = 0.1
 
-_COMPARED = list(NAME_FEATURES)
-# The columns of `Matches.features`.
-MATCH_FEATURES = (*_COMPARED, "is_title", "has_meaning", "similarity_in_meaning")
-_SAME_STEMS = _COMPARED.index("same_stems")
-# How many names each way of searching gives.
-_MAX_BY_KEY, _MAX_BY_WORDS, _MAX_BY_SPELLING, MAX_BY_MEANING = 24, 4, 5, 12
-# How many entities a name gives if it has all of the mention's words, and if not.
-_MAX_NAMESAKES, _MAX_NEAR_NAMESAKES = 5000, 4
-# A search by spelling keeps the names that have this percentage of letters in common with the mention.
-_MIN_SHARED_LETTERS = 70
-# A search by meaning keeps the names that are this far from chance towards the same meaning.
-_MIN_SIMILARITY = 0.2
-_MAX_OF_SPOT = 4
-_MAX_POSTINGS = 20_000
-_CACHED_MENTIONS = 20_000
+
+@dataclass(frozen=True, slots=True)
+class Matches:
+    """A mention's entities, best first. Each array but `features` has an entry for each.
+
+    logits: against the mention being none of them
+    is_exact: whether a name has the mention's stems; uses: how often labelled texts linked such a name
+    name, features: those of the best match
+    """
+
+    rows: np.ndarray
+    logits: np.ndarray
+    is_exact: np.ndarray
+    uses: np.ndarray
+    name: str = ""
+    features: np.ndarray = field(default_factory=lambda: np.zeros(len(MATCH_FEATURES), np.float32))
+
+    def __bool__(self) -> bool:
+        return len(self.rows) > 0
+
+    @property
+    def logit(self) -> float:
+        """That it is any of them."""
+        return float(np.logaddexp.reduce(self.logits, initial=-np.inf))
+
+    def feature(self, name: str) -> float:
+        return float(self.features[_COLUMNS[name]])
+
+    def take(self, places: np.ndarray) -> "Matches":
+        arrays = (array[places] for array in (self.rows, self.logits, self.is_exact, self.uses))
+        return Matches(*arrays, name=self.name, features=self.features)  # type: ignore[misc]
+
+
+NO_MATCHES = Matches(np.zeros(0, np.int32), np.zeros(0, np.float32), np.zeros(0, bool), np.zeros(0))
 
 
 @dataclass(frozen=True)
-class Matches:
-    """rows: (n_matches,) an entity for each of its names that matched; features: (n_matches, n_features)"""
+class Senses:
+    """Each array has an entry for each mention, name that was found for it, and entity of that name.
 
-    rows: np.ndarray
+    group: the same for the entities of one name that nothing here tells apart
+    """
+
+    mention: np.ndarray
+    name: np.ndarray
+    row: np.ndarray
+    group: np.ndarray
+    uses: np.ndarray
     features: np.ndarray
 
-    @classmethod
-    def concatenate(cls, parts: Iterable["Matches"]) -> "Matches":
-        filled = [part for part in parts if len(part.rows)]
-        if len(filled) < 2:
-            return filled[0] if filled else NO_MATCHES
-        return cls(*map(np.concatenate, zip(*((part.rows, part.features) for part in filled), strict=True)))
-
-    def take(self, places: np.ndarray) -> "Matches":
-        return Matches(self.rows[places], self.features[places])
-
-    def column(self, feature: str) -> np.ndarray:
-        return self.features[:, MATCH_FEATURES.index(feature)]
-
-
-NO_MATCHES = Matches(np.zeros(0, np.int32), np.zeros((0, len(MATCH_FEATURES)), np.float32))
-
-
-class NameSearch:
-    """Searches one index. What it remembers depends on no text, and threads may share it."""
-
-    def __init__(self, index: NameIndex, synonyms: Synonyms, rarity: Rarity, hidden: HiddenRows) -> None:
-        self.index, self.synonyms, self.rarity, self.hidden = index, synonyms, rarity, hidden
-        self.exact: Callable[[str], Matches] = lru_cache(_CACHED_MENTIONS)(self._exact)
-        self.near: Callable[[str], Matches] = lru_cache(_CACHED_MENTIONS)(self._near)
-
-    def with_keys(self, text: str, keys: Iterable[int]) -> Matches:
-        """The name that is spelled most like `text` comes first."""
-        numbers, lowered = self._find("keys", keys, _MAX_BY_KEY), text.lower()
-        names = {number: self.index.names[number] for number in numbers}
-        order = sorted(
-            names, key=lambda number: (names[number] != text, -ratio(names[number].lower(), lowered))
+    def judged(self, judge: Judge, n_mentions: int) -> list[Matches]:
+        """An entity is as good as the best of its names, and namesakes share their name's odds."""
+        own_logits = judge(self.features)
+        order = np.lexsort((-own_logits, self.mention))
+        _, firsts, entities = np.unique((self.mention << 32 | self.row)[order], True, True)
+        best, is_exact = order[firsts], self.features[order, _COLUMNS["same_stems"]]
+        is_exact, uses = (
+            np.bincount(entities, is_exact) > 0,
+            np.bincount(entities, self.uses[order] * is_exact),
         )
-        return self._compare(text, order[:_MAX_OF_SPOT])
+        # Each exact spelling is the same name, so that a rare one has no advantage.
+        groups = np.where(is_exact, self.mention[best], n_mentions + self.group[best])
+        odds = np.exp(own_logits[best].clip(-_MAX_LOGIT, _MAX_LOGIT), dtype=np.float64)
+        shared = np.zeros(groups.max() + 1)
+        np.maximum.at(shared, groups, odds)
+        logits = np.log(shared[groups] * odds / np.bincount(groups, odds)[groups])
+        ranked = np.lexsort((firsts, -logits, self.mention[best]))
+        best = best[ranked]
+        arrays = self.row[best], logits[ranked], is_exact[ranked], uses[ranked]
+        bounds, found = self.mention[best].searchsorted(np.arange(n_mentions + 1)).tolist(), []
+        for start, stop in zip(bounds, bounds[1:], strict=False):
+            if start == stop:
+                found.append(NO_MATCHES)
+            else:
+                own = (array[start:stop] for array in arrays)
+                found.append(Matches(*own, self.name[best[start]], self.features[best[start]].copy()))  # type: ignore
+        return found
 
-    def by_meaning(self, text: str, vector: np.ndarray, nearest: Sequence[int], chance: float) -> Matches:
-        """The exact and the near matches, and the names `nearest` to the mention's `vector`.
 
-        Encoders differ in the cosine of unrelated words, so it is measured from that `chance` level.
-        """
+def list_senses(
+    comparison: Comparison,
+    mentions: np.ndarray,
+    senses: Ragged,
+    describing_codes: Callable[[int], frozenset[int]],
+) -> Senses:
+    """mentions: (n_pairs,) the number of each pair's mention; senses: those of each pair's name"""
+    features, side = NAME_FEATURES.compute(comparison), comparison.mention
+    adds_word = side.most(side.missing) > 0
+    pair = senses.owners
+    kept = ~adds_word[pair] | (np.arange(len(pair)) - senses.offsets[pair] < _MAX_NEAR_NAMESAKES)
+    pair, (row, is_main, n_uses, n_lowercase) = pair[kept], senses.values[kept].astype(np.int64).T
+    described = _described_weight(comparison, pair, row, adds_word, describing_codes)
+    entity = np.unique(mentions[pair] << 32 | row, return_inverse=True)[1]
+    alike = np.unique(pair << 32 | (described * 1e3).astype(np.int64), return_inverse=True)[1]
+    by_words = (features[:, _COLUMNS["mention_by_variant"]] * features[:, _COLUMNS["name_by_variant"]]) ** 0.5
+    first_rows = senses.values[senses.offsets[:-1], 0]
+    more = [
+        is_main,
+        described / (side.total(side.missing * side.weight)[pair] + 1e-6),
+        np.log1p(described),
+        np.log(np.bincount(entity)[entity]) / 2,
+        _leads(features[:, _COLUMNS["trigram_cosine"]], mentions, first_rows)[pair],
+        _leads(by_words, mentions, first_rows)[pair],
+    ]
+    in_case = np.where(side.most(side.case)[pair] == Case.LOWER, n_lowercase, n_uses - n_lowercase)
+    return Senses(
+        mentions[pair],
+        np.array([name.text for name in comparison.names], object)[comparison.name.numbers[pair]],
+        row,
+        alike,
+        in_case + _OTHER_CASE_WEIGHT * (n_uses - in_case),
+        np.concatenate([features[pair], np.array(more).T], axis=1, dtype=np.float32),
+    )
 
-        def similarities(numbers: Sequence[int]) -> np.ndarray:
-            return np.maximum((self.index.vectors(numbers) @ vector - chance) / (1 - chance), 0)
 
-        name, alike = self.index.normalize(text), compress(nearest, similarities(nearest) > _MIN_SIMILARITY)
-        numbers = list(dict.fromkeys([*self._exact_names(name), *alike, *self._near_names(name)]))
-        return self._compare(text, numbers, similarities(numbers))
-
-    def _exact(self, text: str) -> Matches:
-        return self._compare(text, self._exact_names(self.index.normalize(text)))
-
-    def _near(self, text: str) -> Matches:
-        name = self.index.normalize(text)
-        return self._compare(text, list(dict.fromkeys([*self._exact_names(name), *self._near_names(name)])))
-
-    def _exact_names(self, name: NormalName) -> list[int]:
-        keys = [spelling.key for spelling in name.spellings]
-        numbers = self._find("keys", keys, _MAX_BY_KEY) + self._find("heads", keys[:1], _MAX_BY_WORDS)
-        return numbers + self._find("keys", usual_titles(name.text), _MAX_BY_WORDS)
-
-    def _near_names(self, name: NormalName) -> list[int]:
-        """Names with a word less or a synonym, names with more words, and names of similar spelling."""
-        index, codes = self.index, [word.code for word in name.content]
-        keys = [name.key - code + other for code in codes for other in self.synonyms.get(code, ())]
-        keys += [name.key - code for code in codes]
-        keys += [sum(part) for cut in range(2, len(codes)) for part in (codes[cut:], codes[:-cut])]
-        postings = sorted((index.find("words", code)[:_MAX_POSTINGS] for code in codes), key=len)
-        longer = reduce(lambda rare, common: rare[_is_among(rare, common)], postings)[:_MAX_BY_WORDS]
-        spelled = " ".join(word.folded for word in name.words)
-        alike = [
-            number
-            for number in most_alike(index.parts, spelled, _MAX_BY_SPELLING)
-            if ratio(spelled, index.names[number].lower()) >= _MIN_SHARED_LETTERS
+def _described_weight(
+    comparison: Comparison,
+    pairs: np.ndarray,
+    rows: np.ndarray,
+    adds_word: np.ndarray,
+    describing_codes: Callable[[int], frozenset[int]],
+) -> np.ndarray:
+    """For each sense, the weight of the mention's words that its name lacks and its description has."""
+    side, found = comparison.mention, np.zeros(len(rows))
+    places = np.flatnonzero(adds_word[pairs])
+    descriptions = list(map(describing_codes, rows[places].tolist()))
+    if any(descriptions):
+        added = np.flatnonzero(side.missing)
+        lists = Ragged.from_lengths(added, np.bincount(side.pair[added], minlength=len(adds_word)))
+        entries = lists.take(pairs[places])
+        codes = comparison.table.code[side.word[entries.values]].tolist()
+        has = [
+            code in descriptions[owner] for code, owner in zip(codes, entries.owners.tolist(), strict=True)
         ]
-        return [*self._find("keys", keys, _MAX_BY_WORDS)[:_MAX_BY_KEY], *longer.tolist(), *alike]
-
-    def _find(self, table: str, keys: Iterable[int], limit: int) -> list[int]:
-        return [
-            number for key in dict.fromkeys(keys) for number in self.index.find(table, key)[:limit].tolist()
-        ]
-
-    def _compare(self, text: str, numbers: Sequence[int], cosines: np.ndarray | None = None) -> Matches:
-        if not numbers:
-            return NO_MATCHES
-        index, mention = self.index, self.index.normalize(text)
-        features = np.zeros((len(numbers), len(MATCH_FEATURES)), np.float32)
-        rows, is_title = [], []
-        for values, number in zip(features, numbers, strict=True):
-            name = index.normalize(index.names[number])
-            alignment = Alignment(mention, name, self.synonyms, self.rarity)
-            values[: len(_COMPARED)] = [feature(alignment) for feature in NAME_FEATURES.values()]
-            limit = _MAX_NEAR_NAMESAKES if alignment.added else _MAX_NAMESAKES
-            kept: slice | np.ndarray = slice(limit)
-            if self.hidden and (hidden := self.hidden.get(fold(index.names[number]))):
-                kept = np.flatnonzero(~np.isin(index.rows[number], hidden))[:limit]
-            rows.append(index.rows[number][kept])
-            is_title.append(index.is_title[number][kept])
-        if cosines is not None:
-            features[:, -2], features[:, -1] = 1, 2 * cosines - 1
-        features = features.repeat(list(map(len, rows)), axis=0)
-        features[:, -3] = np.concatenate(is_title)
-        return Matches(np.concatenate(rows), features)
+        found[places] = np.bincount(entries.owners, side.weight[entries.values] * has, len(places))
+    return found
 
 
-def has_same_stems(matches: Matches) -> bool:
-    return bool(matches.features[:, _SAME_STEMS].any())
-
-
-def _is_among(wanted: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    return ordered[np.minimum(ordered.searchsorted(wanted), len(ordered) - 1)] == wanted
+def _leads(values: np.ndarray, mentions: Sequence[int] | np.ndarray, rows: np.ndarray) -> np.ndarray:
+    _, starts, groups = np.unique(mentions, True, True)
+    best = np.lexsort((-values, groups))[starts][groups]
+    is_leader = rows == rows[best]
+    second = np.maximum.reduceat(values * ~is_leader, starts)[groups]
+    return values - np.maximum(np.where(is_leader, second, values[best]), _MIN_RIVAL)

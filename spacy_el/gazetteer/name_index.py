@@ -1,49 +1,77 @@
-"""The names of a user's own entities, indexed by their words, their spelling and their meaning."""
+"""The names of a user's own entities, indexed by their keys, their words and their spelling."""
 
-from collections import ChainMap
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
-from tqdm import tqdm
 
-from spacy_el.gazetteer.normalize import KEY_MODULUS, NormalName, normalize
+from spacy_el.gazetteer.normalize import NormalName, key_of, normalize
+from spacy_el.gazetteer.postings import Postings, trigrams_of
 from spacy_el.gazetteer.synonyms import find_synonyms
-from spacy_el.gazetteer.trigrams import best_places, trigram_parts
 from spacy_el.kb.columns import split_values
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import fold
 from spacy_el.kb.records import EntityFlag
-from spacy_el.model.network import Network
 from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.store import Part, Store, digest
 from spacy_el.storage.texts import Texts
 
 NAMES_FOLDER = "names"
-# A core encodes about 300 names a second.
-MAX_NAMES_FOR_MEANING = 100_000
-_MAX_NAME_LENGTH = 300
-_BLOCK_NAMES = 2048
-# One step of a stored vector, in standard deviations of a unit vector's entries.
-_STEP = 0.05
+MAX_NAME_LENGTH = 300
+MAX_WORDS_OF_HEAD = 3
+_INITIALS_LENGTHS = range(3, 8)
+_MAX_LETTERS_OF_SYMBOL = 5
 
 
 class ListedEntity(NamedTuple):
-    """`names` start with the main one."""
+    """`names` start with the main one. `uses` are a name's counted links: in all, and in lower case."""
 
     row: int
     key: str
     popularity: float
     names: Sequence[str]
+    uses: Mapping[str, tuple[int, int]] = {}
+
+
+def whole_keys(name: NormalName) -> set[int]:
+    return {name.key, key_of(name.content), name.letters_key}
+
+
+def initials_of(name: NormalName) -> set[str]:
+    """With and without those of the function words, and of the legal form."""
+    forms = {
+        "".join([word.folded[0] for word in words]) for words in (name.content[: name.n_own], name.words)
+    }
+    forms |= {form + name.legal_form[:1] for form in forms}
+    if name.legal_form:
+        forms.add("".join([word[0] for word in name.text.lower().split() if word[0].isalpha()]))
+    return {form for form in forms if len(form) in _INITIALS_LENGTHS}
+
+
+def _head_keys(name: NormalName) -> set[int]:
+    """Those of its first few words, and of its part before a comma."""
+    lengths = {*range(1, MAX_WORDS_OF_HEAD + 1), name.n_main}
+    return {key_of(name.content[:length]) for length in lengths if length < name.n_own}
+
+
+# The terms of a name in each table.
+_TABLES: dict[str, Callable[[NormalName], set[int]]] = {
+    "keys": whole_keys,
+    "heads": _head_keys,
+    "initials": lambda name: {crc32(form.encode()) for form in initials_of(name)},
+    "words": lambda name: {word.code for word in name.content},
+}
 
 
 class NameIndex(Store):
-    """Names are as written, and numbered from the most popular entity down. `vectors` may be absent."""
+    """Names are as written, and numbered from the most popular entity down."""
 
     kind = "name index"
-    version = 2
+    version = 3
 
     def __len__(self) -> int:
         return len(self.names)
@@ -51,24 +79,30 @@ class NameIndex(Store):
     @property
     def language(self) -> str:
         """The language by whose endings its words were cut."""
-        return self.meta.get("language", "en")
+        return self.meta["language"]
 
-    def normalize(self, text: str) -> NormalName:
-        return normalize(text, self.language)
+    @property
+    def has_meaning(self) -> bool:
+        """Whether it is searched by words of a like meaning too."""
+        return self.meta.get("has_meaning", True)
 
     @cached_property
     def names(self) -> Texts:
         return Texts(Ragged(self.parts["name_bytes"], self.parts["name_offsets"]))
 
     @cached_property
-    def rows(self) -> Ragged:
-        """The entities of each name, the most popular first."""
-        return Ragged(self.parts["rows"], self.parts["row_offsets"])
+    def vocabulary(self) -> Texts:
+        """Its folded words of letters, the commonest first."""
+        return Texts(Ragged(self.parts["vocabulary_bytes"], self.parts["vocabulary_offsets"]))
 
     @cached_property
-    def is_title(self) -> Ragged:
-        """Beside `rows`: whether the name is the entity's main one."""
-        return Ragged(self.parts["is_title"], self.parts["row_offsets"])
+    def senses(self) -> Ragged:
+        """For each name and entity: the row, whether it is the main name, and the two counts of uses."""
+        return Ragged(self.parts["senses"], self.parts["sense_offsets"])
+
+    @cached_property
+    def tables(self) -> dict[str, Postings]:
+        return {table: Postings.from_parts(self.parts, table) for table in (*_TABLES, "trigrams")}
 
     @cached_property
     def synonyms(self) -> dict[int, list[int]]:
@@ -78,71 +112,45 @@ class NameIndex(Store):
             found.setdefault(code, []).append(other)
         return found
 
-    @cached_property
-    def vector_of_name(self) -> dict[str, np.ndarray]:
-        """As stored, by folded name."""
-        return dict(zip(map(fold, self.names), self.parts["vectors"], strict=True))
-
-    def has(self, table: str, keys: np.ndarray) -> np.ndarray:
-        """Whether any name has each of `keys` in the table: "keys", "heads" or "words"."""
-        stored = self.parts[table]
-        if not len(stored):
-            return np.zeros(len(keys), bool)
-        return stored[np.minimum(stored.searchsorted(keys), len(stored) - 1)] == keys
-
-    def find(self, table: str, key: int) -> np.ndarray:
-        """The numbers of the names that have this key in the table, in rising order."""
-        stored, wanted = self.parts[table], np.uint64(key % KEY_MODULUS)
-        return self.parts[f"{table}_names"][
-            stored.searchsorted(wanted) : stored.searchsorted(wanted, "right")
-        ]
-
-    def has_meaning_for(self, network: Network) -> bool:
-        """Whether it has vectors, and this network's encoder would give the same ones."""
-        vectors = self.parts.get("vectors")
-        if vectors is None or vectors.shape[1] != network.encoder.width:
-            return False
-        return float(self.vectors([0])[0] @ embed([self.names[0]], network)[0]) > 0.98
-
-    def vectors(self, numbers: Sequence[int]) -> np.ndarray:
-        """(n_names, width) unit vectors"""
-        vectors = self.parts["vectors"][numbers].astype(np.float32)
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
-
-    def nearest(self, queries: np.ndarray, n_best: int) -> list[list[int]]:
-        """The names that are nearest in meaning to each of `queries`, (n_queries, width)."""
-        blocks = range(0, len(self), _BLOCK_NAMES)
-        vectors = (self.parts["vectors"][start : start + _BLOCK_NAMES].astype(np.float32) for start in blocks)
-        return [best_places(row, n_best).tolist() for row in np.hstack([queries @ one.T for one in vectors])]
-
 
 def build_name_index(
-    kb: KnowledgeBase, network: Network, meaning: bool | None = None, *, base: NameIndex | None = None
+    kb: KnowledgeBase, base: NameIndex | None = None, *, has_meaning: bool | None = None
 ) -> NameIndex | None:
     """Index the names of the entities that came from a user's list. None if there are no such entities.
 
-    The vectors of `base` are kept. By default `meaning` is on if it takes minutes, unless `base` has none.
+    `base` is an earlier index, which is kept if it is that of `kb`, and else gives its setting.
     """
-    if base is not None and base.meta["kb"] == kb.identity and meaning is None:
+    if base is not None and base.meta["kb"] == kb.identity and has_meaning is None:
         return base
+    if has_meaning is None:
+        has_meaning = base is None or base.has_meaning
     aliases = kb.texts.get("aliases") or Texts.empty(len(kb))
     names = {row: [kb.title(row), *split_values(aliases[row])] for row in kb.own_rows.tolist()}
-    for row, folded in _counted_names(kb):
-        if folded not in map(fold, names[row]):
-            names[row].append(folded)
-    entities = [ListedEntity(row, kb.key(row), float(kb.popularity[row]), own) for row, own in names.items()]
-    if meaning is None:
-        n_new = len({name for entity in entities for name in entity.names}) - len(base or ())
-        meaning = suits_meaning(n_new, network) and (base is None or "vectors" in base.parts)
-    return index_names(entities, network if meaning else None, base, kb.identity, kb.site.language)
+    uses: dict[int, dict[str, tuple[int, int]]] = {}
+    for row, folded, n_uses, n_lowercase in _counted_names(kb):
+        written = next((name for name in names[row] if fold(name) == folded), None)
+        if written is None:
+            names[row].append(written := folded if 2 * n_lowercase >= n_uses else _with_capitals(folded))
+        uses.setdefault(row, {})[written] = n_uses, n_lowercase
+    entities = (
+        ListedEntity(row, kb.key(row), float(kb.popularity[row]), listed, uses.get(row, {}))
+        for row, listed in names.items()
+    )
+    return index_names(entities, kb.site.language, kb=kb.identity, has_meaning=has_meaning)
 
 
-def _counted_names(kb: KnowledgeBase) -> Iterator[tuple[int, str]]:
-    """The folded names by which training texts or an alias table have linked a user's entities."""
-    rows = kb.parts["alias_rows"]
-    entries = np.flatnonzero((kb.flags[rows] & EntityFlag.OWN.value > 0) & (kb.parts["alias_counts"] > 0))
-    numbers = kb.parts["alias_offsets"].searchsorted(entries, side="right") - 1
-    return zip(rows[entries].tolist(), kb.alias_lexicon.texts(numbers), strict=True)
+def _counted_names(kb: KnowledgeBase) -> Iterator[tuple[int, str, int, int]]:
+    """The folded names by which training texts or an alias table have linked the entries of a list."""
+    rows, entry = kb.parts["alias_rows"], EntityFlag.OWN.value | EntityFlag.PRIVATE.value
+    places = np.flatnonzero((kb.flags[rows] & entry == entry) & (kb.parts["alias_counts"] > 0))
+    names = kb.alias_lexicon.texts(kb.parts["alias_offsets"].searchsorted(places, side="right") - 1)
+    counts = (kb.parts[part][places].tolist() for part in ("alias_counts", "alias_lowercase_counts"))
+    return zip(rows[places].tolist(), names, *counts, strict=True)
+
+
+def _with_capitals(folded: str) -> str:
+    """A knowledge base counts whether a name had capitals, and not which."""
+    return folded.upper() if len(folded) <= _MAX_LETTERS_OF_SYMBOL else folded.title()
 
 
 def stored_name_index(kb: KnowledgeBase) -> NameIndex | None:
@@ -150,86 +158,35 @@ def stored_name_index(kb: KnowledgeBase) -> NameIndex | None:
     return NameIndex.open(kb.path / NAMES_FOLDER) if kb.path and (kb.path / NAMES_FOLDER).is_dir() else None
 
 
-def suits_meaning(n_names: int, network: Network) -> bool:
-    return n_names <= MAX_NAMES_FOR_MEANING and network.architecture.warm_start
-
-
 def index_names(
-    entities: Iterable[ListedEntity],
-    network: Network | None = None,
-    base: NameIndex | None = None,
-    kb: str = "",
-    language: str = "en",
+    entities: Iterable[ListedEntity], language: str = "en", *, kb: str = "", has_meaning: bool = True
 ) -> NameIndex | None:
-    """With a network, the index has meaning: it encodes the names for which `base` has no vector."""
-    senses: dict[str, dict[int, bool]] = {}
+    senses: dict[str, dict[int, tuple[int, ...]]] = {}
     for entity in sorted(entities, key=lambda entity: (-entity.popularity, entity.key)):
         for place, name in enumerate(entity.names):
-            if fold(name):
-                written = " ".join(name.split())[:_MAX_NAME_LENGTH]
-                senses.setdefault(written, {}).setdefault(entity.row, place == 0)
+            if written := " ".join(name.split())[:MAX_NAME_LENGTH]:
+                sense = entity.row, place == 0, *entity.uses.get(name, (0, 0))
+                senses.setdefault(written, {}).setdefault(entity.row, sense)
     if not senses:
         return None
-    texts, lists = Texts.of(senses), senses.values()
-    rows = Ragged.from_lengths(np.fromiter(chain.from_iterable(lists), np.int32), list(map(len, lists)))
+    texts, names = Texts.of(senses).utf8, [normalize(name, language) for name in senses]
+    flat = np.array([sense for of_name in senses.values() for sense in of_name.values()], np.int32)
+    rows = Ragged.from_lengths(flat[:, 0], list(map(len, senses.values())))
+    counts = Counter(word.folded for name in names for word in name.content)
+    vocabulary = Texts.of([word for word, _ in counts.most_common() if len(word) > 2 and word.isalpha()]).utf8
     parts: dict[str, Part] = {
-        "name_bytes": texts.utf8.values,
-        "name_offsets": texts.utf8.offsets,
-        "rows": rows.values,
-        "row_offsets": rows.offsets.astype(np.uint32),
-        "is_title": np.fromiter(chain.from_iterable(map(dict.values, lists)), bool),
+        "name_bytes": texts.values,
+        "name_offsets": texts.offsets,
+        "senses": flat,
+        "sense_offsets": rows.offsets,
     }
-    parts |= _word_parts((normalize(name, language) for name in senses), rows)
-    meta = {"identity": digest(*parts.values(), kb), "kb": kb, "n_names": len(texts), "language": language}
-    index = NameIndex(meta, parts)
-    return index if network is None else with_meaning(index, network, [base] if base else [])
-
-
-def embed(texts: Sequence[str], network: Network) -> np.ndarray:
-    """(n_texts, width) unit vectors"""
-    pieces = [network.tokenizer.encode_text(fold(text)) for text in texts]
-    return network.encoder.embed(pieces, network.tokenizer)
-
-
-def _word_parts(names: Iterable[NormalName], rows: Ragged) -> dict[str, Part]:
-    """Three tables from a key to names: by the whole name, by its part before a comma, and by each word."""
-    tables: dict[str, list[int]] = {"keys": [], "heads": [], "words": []}
-    spelled, keys, codes = [], [], []
-    for number, name in enumerate(names):
-        found = {
-            "keys": {spelling.key for spelling in name.spellings},
-            "heads": [name.before_comma.key] if name.before_comma else [],
-            "words": {word.code for spelling in name.spellings for word in spelling.words if word.code},
-        }
-        for table, entries in tables.items():
-            for key in found[table]:
-                entries += key, number
-        spelled.append(" ".join(word.folded for word in name.words))
-        keys.append(name.key)
-        # Numbers and letters stand in one another's place too, but do not mean the same.
-        codes.append([word.code for word in name.words if len(word.folded) > 2 and word.folded.isalpha()])
-    parts: dict[str, Part] = {"synonyms": find_synonyms(codes, np.array(keys, np.uint64), rows)}
-    for table, entries in tables.items():
-        pairs = np.array(entries, np.uint64).reshape(-1, 2)
-        pairs = pairs[np.argsort(pairs[:, 0], kind="stable")]
-        parts |= {table: pairs[:, 0].copy(), f"{table}_names": pairs[:, 1].astype(np.int32)}
-    return parts | trigram_parts(spelled)
-
-
-def with_meaning(index: NameIndex, network: Network, bases: Sequence[NameIndex]) -> NameIndex:
-    """The index with vectors. Only names that no base has are encoded, and those that fold alike once."""
-    bases = [base for base in bases if base.has_meaning_for(network)]
-    if same := [base for base in bases if base.parts["name_bytes"] is index.parts["name_bytes"]]:
-        return same[0]
-    known = ChainMap({}, *(base.vector_of_name for base in bases))
-    folded = list(map(fold, index.names))
-    new = [name for name in dict.fromkeys(folded) if name not in known]
-    with tqdm(desc="Encoding names", total=len(new), unit=" names", delay=3, disable=None) as bar:
-        for start in range(0, len(new), _BLOCK_NAMES):
-            block = new[start : start + _BLOCK_NAMES]
-            steps = embed(block, network) * network.encoder.width**0.5 / _STEP
-            known.update(zip(block, steps.round().clip(-127, 127).astype(np.int8), strict=True))
-            bar.update(len(block))
-    vectors = np.stack([known[name] for name in folded])
-    meta = index.meta | {"identity": digest(index.identity, vectors)}
-    return NameIndex(meta, index.parts | {"vectors": vectors})
+    identity = digest(*parts.values(), kb, str(has_meaning))
+    parts |= {"vocabulary_bytes": vocabulary.values, "vocabulary_offsets": vocabulary.offsets}
+    parts["synonyms"] = find_synonyms(names, rows)
+    parts |= Postings.of(trigrams_of([name.spaced for name in names])).to_parts("trigrams")
+    for table, terms_of in _TABLES.items():
+        terms = list(map(terms_of, names))
+        flat_terms = np.fromiter(chain.from_iterable(terms), np.uint64)
+        parts |= Postings.of(Ragged.from_lengths(flat_terms, list(map(len, terms)))).to_parts(table)
+    meta = {"kb": kb, "n_names": len(names), "language": language, "has_meaning": has_meaning}
+    return NameIndex(meta | {"identity": identity}, parts)

@@ -7,18 +7,46 @@ Name indexes store the keys, so a change here is a change of their format.
 import hashlib
 import re
 import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from enum import IntEnum
+from functools import cache, lru_cache
+from typing import NamedTuple
+from zlib import crc32
 
-from spacy_el.kb.names import fold, in_normal_form, split_words
+import regex
+
+from spacy_el.kb.language_tags import language_code
+from spacy_el.kb.names import fold
 from spacy_el.kb.records import ENGLISH
-from spacy_el.kb.stems import stem, words_in
+from spacy_el.kb.stems import stem
+
+# Scripts that put no space between words, and Hangul, which puts none before a particle.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ーｰ\p{Hangul}\p{Line_Break=Complex_Context}"
+_OTHER_LETTERS = rf"{_UNSPACED}\p{{Greek}}µʼ"
+WORD = regex.compile(
+    rf"""
+    (?<= [\p{{L}}\p{{N}}.] ) ['’ʼ`´] [sS] \b
+    | \p{{LC}} (?: \. \p{{LC}} \b )+
+    | [\p{{L}}--[{_OTHER_LETTERS}]] [[\p{{L}}\p{{M}}\xad\u200c\u200d]--[{_OTHER_LETTERS}]]*
+    | \p{{N}}+
+    | (?= [{_UNSPACED}] ) \X
+    | [\p{{Greek}}µ] [\p{{Greek}}\p{{M}}]*
+    | [&\p{{Sc}}]
+    | (?<= [\p{{L}}\p{{N}}+] ) [+\#]
+    """,
+    regex.V1 | regex.VERBOSE,
+)
+IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
+# Arabic and Hebrew are mostly written without their vowel marks.
+_OPTIONAL_MARKS = regex.compile(r"[\p{M}&&[\p{scx=Arabic}\p{scx=Hebrew}]]|\u0640", regex.V1)
+_GREEK_LETTER = re.compile("[α-ω]")
 
 # "a" is not among them, because of "vitamin A".
 FUNCTION_WORDS = frozenset({"of", "the", "an", "and", "in", "on", "to", "for", "with"})
 _LEGAL_FORMS = (
-    "inc incorporated, corp corporation, co company, ltd limited, llc, llp, lp, plc, pty, gmbh, ag, kg, se, "
-    "sa, sarl, spa, srl, nv, bv, ab, asa, oy, oyj, kk"
+    "inc incorporated, corp corporation, co company, ltd limited, llc, llp, lp, plc, pty, pvt, gmbh, ag, kg, "
+    "se, sa, sarl, spa, srl, nv, bv, ab, asa, oy, oyj, kk"
 )
 LEGAL_FORMS = {word: group.split()[0] for group in _LEGAL_FORMS.split(",") for word in group.split()}
 _NUMERALS = (
@@ -26,101 +54,138 @@ _NUMERALS = (
     "one two three four five six seven eight nine ten eleven twelve",
 )
 _DIGITS = {word: str(number) for words in _NUMERALS for number, word in enumerate(words.split(), 1)}
-# A Greek letter that is not part of a Greek word.
-_GREEK_LETTER = re.compile(r"(?<![Ͱ-Ͽ])([Α-ΡΣ-Ωα-ρσ-ω])(?![Ͱ-Ͽ])")
-_LETTER_AND_DIGIT = re.compile(r"(?<=[^\W\d_])(?=\d)|(?<=\d)(?=[^\W\d_])")
 _BRACKETS_AT_END = re.compile(r"(?<=\S) \(([^()]*)\)$")
-_HYPHEN = re.compile(r"(?<=[^\W\d_])[-‐‑\u00ad]\s*(?=[^\W\d_])")
 _BRITISH = re.compile(r"[ao](?=e\w{3})|(?<=\w\wo)u(?=rs?$)")
 _NUMBER_ENDING = re.compile(r"(?<=\w{3})(?:u[sm]es|um|[aeiouy]*(?<!s)s|[aeiouy]+)$")
 _DERIVING_ENDING = re.compile(r"(?<=\w{5})(?:[aeiouyst]|ic|al|ar|an|ism|ed|ing|ion)+$")
-MAX_WORDS, _MAX_LETTERS = 24, 40
-CACHE_SIZE = 2**16
+MAX_WORDS, MAX_LETTERS = 40, 40
+CACHE_SIZE = 2**17
 KEY_MODULUS = 2**64
 
 
-@dataclass(frozen=True, slots=True)
-class Word:
-    """`code` is the same for all words of one root, and 0 for a function word."""
+class Case(IntEnum):
+    NONE, LOWER, CAPITALISED, INNER_CAPITALS = range(4)
 
-    written: str
+
+class Word(NamedTuple):
+    """`stem` drops an inflection. `code` is the same for all words of one root, and 0 for a function word."""
+
     folded: str
     stem: str
-    root: str
     code: int
+    case: Case
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class NormalName:
-    """`words` are without the legal form, such as "Ltd", and without the qualifier in brackets."""
+    """`words` are without the legal form, such as "Ltd", and `content` without function words too.
+
+    The first `n_main` of `content` come before a comma, and the first `n_own` before a qualifier in brackets.
+    """
 
     text: str
     words: tuple[Word, ...]
+    content: tuple[Word, ...]
+    n_main: int
+    n_own: int
     legal_form: str
-    qualifier: tuple[Word, ...]
-    language: str
+    letters: str
 
-    @cached_property
-    def content(self) -> tuple[Word, ...]:
-        return tuple(word for word in self.words if word.code) or self.words
-
-    @cached_property
-    def letters(self) -> str:
-        return "".join(word.folded for word in self.words)
-
-    @cached_property
+    @property
     def key(self) -> int:
         """The same for "renal anomalies" and "anomaly, renal". As a sum, it is cheap for runs of text."""
-        return sum(word.code for word in self.words) % KEY_MODULUS or _hash(self.letters)
+        return key_of(self.content[: self.n_own])
 
-    @cached_property
-    def spellings(self) -> tuple["NormalName", ...]:
-        """Itself, then without its hyphens and without its brackets, where it has any."""
-        others = (_HYPHEN.sub("", self.text), _BRACKETS_AT_END.sub(r" \1", self.text))
-        return (self, *(normalize(text, self.language) for text in others if text != self.text))
+    @property
+    def letters_key(self) -> int:
+        """The same for "BlueHarbor" and "blue harbors". As a checksum, it is cheap for runs of text."""
+        last = self.words[-1]
+        return crc32((self.letters[: len(self.letters) - len(last.folded)] + ending_of(last)).encode())
 
-    @cached_property
-    def before_comma(self) -> "NormalName | None":
-        """The "Paris" of "Paris, Texas", and the surname of "Surname, First"."""
-        head, comma, _ = self.text.partition(", ")
-        return normalize(head, self.language) if comma else None
+    @property
+    def spaced(self) -> str:
+        return " ".join([word.folded for word in self.content])
+
+
+def key_of(words: Sequence[Word]) -> int:
+    return sum([word.code for word in words]) % KEY_MODULUS
+
+
+def ending_of(word: Word) -> str:
+    """What a word adds to a key of letters as the last one."""
+    return word.folded if word.stem.isdigit() else word.stem
 
 
 @lru_cache(CACHE_SIZE)
 def normalize(text: str, language: str = "en") -> NormalName:
     brackets = _BRACKETS_AT_END.search(text) if text.endswith(")") else None
-    words = words_of(text[: brackets.start()] if brackets else text, language)
-    words = words or (_word(fold(text), language),)
-    legal_form = ""
-    while len(words) > 1 and words[-1].folded in LEGAL_FORMS:
-        legal_form, words = LEGAL_FORMS[words[-1].folded], words[:-1]
-    return NormalName(text, words, legal_form, words_of(brackets[1], language) if brackets else (), language)
+    own = text[: brackets.start()] if brackets else text
+    words, legal_form = words_of(own, language) or [word_of(own, language)], ""
+    while len(words) > 1 and (words[-1].folded in LEGAL_FORMS or (legal_form and words[-1].folded == "and")):
+        legal_form = LEGAL_FORMS.get(words.pop().folded, legal_form)
+    # A function word at either end joins nothing, and so is part of the name: "ON Semiconductor".
+    for place in (0, -1):
+        if words[place].folded in FUNCTION_WORDS and (words[place].folded != "the" or len(words) == 1):
+            words[place] = words[place]._replace(code=_hash(words[place].folded))
+    content = [word for word in words if word.code] or words
+    n_main = n_own = len(content)
+    if ", " in own:
+        n_main = min(sum(word.code > 0 for word in words_of(own.partition(", ")[0], language)) or 1, n_own)
+    if brackets:
+        content = content + [word for word in words_of(brackets[1], language) if word.code]
+    letters = "".join([word.folded for word in words])
+    return NormalName(text, tuple(words), tuple(content), n_main, n_own, legal_form, letters)
 
 
-def words_of(text: str, language: str = "en") -> tuple[Word, ...]:
+def words_of(text: str, language: str = "en") -> list[Word]:
     """ "β-Lactam & TX450" has the words beta, lactam, and, tx, 450."""
-    if not text.isascii():
-        text = _GREEK_LETTER.sub(_letter_name, in_normal_form("NFKC", text))
-    spaced = _LETTER_AND_DIGIT.sub(" ", text.replace("&", " and "))
-    written = split_words(spaced) if language in ENGLISH else words_in(spaced)
-    return tuple(_word(word, language) for word in written[:MAX_WORDS])
+    return [word_of(written, language) for written in WORD.findall(text)[:MAX_WORDS]]
 
 
 @lru_cache(2 * CACHE_SIZE)
-def _word(written: str, language: str) -> Word:
-    folded = fold(written)[:_MAX_LETTERS]
-    folded = _DIGITS.get(folded, folded)
-    if language in ENGLISH:
+def word_of(written: str, language: str) -> Word:
+    if written[1:] in ("s", "S") and not written[0].isalnum():
+        return Word("s", "s", 0, Case.NONE)
+    written = written[:MAX_LETTERS]
+    folded = "and" if written == "&" else fold(written) or "_"
+    if not folded.isascii():
+        folded = _in_usual_letters(folded, language)
+    if folded in _DIGITS or not folded.isalpha() and folded.isascii():
+        bare = root = _DIGITS.get(folded, folded)
+    elif language in ENGLISH:
         # Unlike Snowball, this tells inflection from derivation, and knows the Latin plurals of terms.
-        bare = _NUMBER_ENDING.sub("", _BRITISH.sub("", folded)) if folded.isalpha() else folded
+        bare = _NUMBER_ENDING.sub("", _BRITISH.sub("", folded))
         root = _DERIVING_ENDING.sub("", bare)
     else:
-        bare = root = folded if folded.isdigit() else stem(written, language)
-    return Word(written, folded, bare, root, 0 if folded in FUNCTION_WORDS else _hash(root))
+        # A stemmer needs the accents.
+        bare = root = _in_usual_letters(stem(written, language), language)
+    return Word(folded, bare, 0 if folded in FUNCTION_WORDS else _hash(root), _case_of(written))
 
 
-def _letter_name(letter: re.Match[str]) -> str:
-    return f" {unicodedata.name(letter[1]).split()[-1].lower().replace('lamda', 'lambda')} "
+def _in_usual_letters(folded: str, language: str) -> str:
+    if _GREEK_LETTER.fullmatch(folded) and language_code(language) != "el":
+        return unicodedata.name(folded).split()[-1].lower().replace("lamda", "lambda")
+    return (
+        _simplifier()(folded)
+        if language_code(language) == "zh"
+        else _OPTIONAL_MARKS.sub("", folded) or folded
+    )
+
+
+@cache
+def _simplifier() -> Callable[[str], str]:
+    """From traditional Chinese characters to simplified ones."""
+    from opencc import OpenCC
+
+    return OpenCC("t2s").convert
+
+
+def _case_of(written: str) -> Case:
+    if written.islower():
+        return Case.LOWER
+    if written[1:] != written[1:].lower():
+        return Case.INNER_CAPITALS
+    return Case.CAPITALISED if written[:1].isupper() else Case.NONE
 
 
 def _hash(text: str) -> int:

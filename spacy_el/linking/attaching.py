@@ -32,7 +32,7 @@ def attach(network: Network, own: Catalog, path: Path) -> tuple[Network, Catalog
     attached = copy.copy(network)
     attached.table = EntityTable(network.table.weight[torch.from_numpy(places)])
     profiles, stored = _profiles(kb, path, network, own.profiles), stored_name_index(kb)
-    names = build_name_index(kb, network, None if stored else False, base=stored)
+    names = build_name_index(kb, stored)
     return attached, Catalog(kb, profiles, network.tokenizer, table_rows=table_rows, names=names)
 
 

@@ -57,7 +57,7 @@ class Coherence:
                 found = found[inverse] * weights[places][:, columns]
                 sums[block][places], highest[block][places] = found.sum(axis=1), found.max(axis=1)
         totals = np.bincount(pairs.text[self.anchors], self.weights, len(pairs.texts))[pairs.text]
-        return [pairs.with_fair_share(values) for values in (sums / (totals + 2), highest)]
+        return [sums / (totals + 2), highest]
 
     @cached_property
     def _blocks(self) -> list[tuple[slice, np.ndarray, np.ndarray]]:

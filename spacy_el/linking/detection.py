@@ -1,56 +1,74 @@
 """Finds the mentions of some passages: the given spans, the mention head's names and a user's own names."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from spacy_el.gazetteer.gazetteer import Spot
 from spacy_el.linking.firm_names import with_firm_names
 from spacy_el.linking.linker import Linker
-from spacy_el.linking.spotting import scored_spots
+from spacy_el.linking.listed.claims import score_spots
+from spacy_el.linking.listed.spot_features import SpotEvidence
+from spacy_el.linking.listed.spots import Spot, find_spots
 from spacy_el.model.batch import EncoderOutput
 from spacy_el.text.decoding import decode_mentions
 from spacy_el.text.elision import mend_elisions
-from spacy_el.text.mentions import Mention
-from spacy_el.text.passages import Passage
+from spacy_el.text.mentions import Mention, Spotted
+from spacy_el.text.passages import Passage, covered
 from spacy_el.text.tags import OUTSIDE
 
-# A spot with a lower logit is not worth ranking. The others may still be NIL.
-MIN_SPOT_SCORE = -1.0
+# A spot with a lower logit is dropped. One below 0 links only under a low threshold.
+_MIN_SPOT_LOGIT = -2.0
 
 
 def detect_mentions(
     linker: Linker, passages: Sequence[Passage], output: EncoderOutput
 ) -> list[list[Mention]]:
     """In the order of the text. Names are detected beside given spans too, since they are their context."""
-    ends = np.cumsum([len(passage.pieces.ids) for passage in passages])
-    by_piece = np.split(output.tag_logits.float().cpu().numpy(), ends[:-1])
-    logits = [values[passage.word_offsets[:-1]] for passage, values in zip(passages, by_piece, strict=True)]
-    probabilities = [_name_probabilities(values) for values in logits]
-    tagged = [
-        with_firm_names(linker.catalog, passage, _tagged(linker, passage, values), of_words)
-        for passage, values, of_words in zip(passages, logits, probabilities, strict=True)
-    ]
+    logits = _logits_by_word(passages, output)
+    tagged = [_tagged(linker, *pair) for pair in zip(passages, logits, strict=True)]
+    spots = defaultdict(list)
+    if evidence := _spot_evidence(linker, passages, tagged, output):
+        for spot, logit in zip(evidence.spots, score_spots(linker, evidence), strict=True):
+            spots[id(spot.passage)].append((spot, logit))
     found = []
-    for passage, of_words, names, spots in zip(
-        passages, probabilities, tagged, scored_spots(linker, passages, tagged, output), strict=True
-    ):
-        detected = _resolve_overlaps(passage, names, spots) if spots else names
+    for passage, values, names in zip(passages, logits, tagged, strict=True):
+        detected = _resolve_overlaps(passage, names, spots[id(passage)]) if id(passage) in spots else names
         open_spans = passage.document.open_spans
         mentions = [mention for mention in detected if (mention.start, mention.end) not in open_spans]
         given = passage.given_mentions()
         if open_spans:
             _mark_disputed(passage, given, mentions)
         mentions += given
-        _set_name_probabilities(passage, mentions, of_words)
+        _set_name_probabilities(passage, mentions, values)
         found.append(sorted(mentions, key=lambda mention: (mention.start, mention.end)))
     return found
 
 
+def spot_evidence(linker: Linker, passages: Sequence[Passage], output: EncoderOutput) -> SpotEvidence | None:
+    """What the spotter reads in `detect_mentions`, or None if there is no spot."""
+    tagged = [
+        _tagged(linker, *pair) for pair in zip(passages, _logits_by_word(passages, output), strict=True)
+    ]
+    return _spot_evidence(linker, passages, tagged, output)
+
+
+def _spot_evidence(
+    linker: Linker, passages: Sequence[Passage], tagged: Sequence[Sequence[Mention]], output: EncoderOutput
+) -> SpotEvidence | None:
+    spots = find_spots(linker, passages, tagged)
+    return SpotEvidence(linker, passages, tagged, spots, output) if spots else None
+
+
+def _logits_by_word(passages: Sequence[Passage], output: EncoderOutput) -> list[np.ndarray]:
+    ends = np.cumsum([len(passage.pieces.ids) for passage in passages])
+    by_piece = np.split(output.tag_logits.float().cpu().numpy(), ends[:-1])
+    return [values[passage.word_offsets[:-1]] for passage, values in zip(passages, by_piece, strict=True)]
+
+
 def _mark_disputed(passage: Passage, given: Sequence[Mention], detected: Sequence[Mention]) -> None:
-    is_detected = np.zeros(len(passage.pieces.ids), bool)
-    for mention in detected:
-        is_detected[mention.first_piece : mention.last_piece + 1] = True
+    firsts, lasts = np.array([(m.first_piece, m.last_piece) for m in detected], np.int64).reshape(-1, 2).T
+    is_detected = covered(firsts, lasts + 1, len(passage.pieces.ids))
     for mention in given:
         mention.is_disputed = bool(is_detected[mention.first_piece : mention.last_piece + 1].any())
 
@@ -58,23 +76,25 @@ def _mark_disputed(passage: Passage, given: Sequence[Mention], detected: Sequenc
 def _resolve_overlaps(
     passage: Passage, tagged: Sequence[Mention], spots: Sequence[tuple[Spot, float]]
 ) -> list[Mention]:
-    """The higher logit wins, and the mention head's names have 0. Nothing may touch a fixed span."""
-    mentions = {passage.words_of(mention): mention for mention in tagged}
-    scores = dict.fromkeys(mentions, 0.0)
-    for spot, score in spots:
-        span = spot.first, spot.last
-        if span not in mentions and score >= MIN_SPOT_SCORE:
-            mentions[span], scores[span] = passage.mention(*span), score
-            mentions[span].spotted_rows = spot.matches.rows.tolist()
+    """Likely spots win, the longest first, and then the mention head's names. None may touch a fixed span."""
+    mentions = {(mention.start, mention.end): mention for mention in tagged}
+    ranks = dict.fromkeys(mentions, (0, 0.0))
+    for spot, logit in spots:
+        span = spot.start, spot.end
+        if span not in mentions and logit >= _MIN_SPOT_LOGIT:
+            mentions[span], ranks[span] = passage.mention(spot.first, spot.last), (0, logit)
+            mentions[span].start, mentions[span].end, mentions[span].is_tentative = *span, True
+            mentions[span].look_up_as(spot.text)
         if span in mentions:
-            if mentions[span].is_tentative or (spot.is_conjunct and score > 0):
-                mentions[span].look_up_as(spot.text)
-            mentions[span].spot_score, scores[span] = score, max(score, scores[span])
+            mentions[span].spotted = Spotted(spot.text, spot.matches, logit)
+            if logit > 0:
+                ranks[span] = spot.end - spot.start, logit
     is_taken, kept = passage.document.is_taken[passage.words].tolist(), []
-    for first, last in sorted(mentions, key=scores.__getitem__, reverse=True):
+    for span in sorted(mentions, key=ranks.__getitem__, reverse=True):
+        first, last = passage.words_of(mentions[span])
         if not any(is_taken[first : last + 1]):
             is_taken[first : last + 1] = [True] * (last + 1 - first)
-            kept.append(mentions[first, last])
+            kept.append(mentions[span])
     return kept
 
 
@@ -88,7 +108,8 @@ def _tagged(linker: Linker, passage: Passage, logits: np.ndarray) -> list[Mentio
         # A given span may lie between two words, on one that has no pieces.
         if not passage.document.spans or not taken[words[first] : words[last]].any()
     ]
-    return [mention for mention in mentions if any(map(str.isalnum, mention.text))]
+    names = [mention for mention in mentions if any(map(str.isalnum, mention.text))]
+    return with_firm_names(linker.catalog, passage, names, _name_probabilities(logits))
 
 
 def _name_probabilities(logits: np.ndarray) -> np.ndarray:
@@ -96,8 +117,8 @@ def _name_probabilities(logits: np.ndarray) -> np.ndarray:
     return 1 - odds[:, OUTSIDE] / odds.sum(axis=1)
 
 
-def _set_name_probabilities(passage: Passage, mentions: Sequence[Mention], of_words: np.ndarray) -> None:
-    by_piece = np.repeat(of_words, np.diff(passage.word_offsets))
+def _set_name_probabilities(passage: Passage, mentions: Sequence[Mention], logits: np.ndarray) -> None:
+    by_piece = np.repeat(_name_probabilities(logits), np.diff(passage.word_offsets))
     totals = [0.0, *np.cumsum(by_piece, dtype=np.float64).tolist()]
     for mention in mentions:
         first, stop = mention.first_piece, mention.last_piece + 1

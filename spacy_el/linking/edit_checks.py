@@ -81,7 +81,7 @@ def warn_of_slip(catalog: Catalog, entity: Entity) -> None:
     if entity.aliases and not (entity.name or entity.description or entity.examples):
         rows = np.array(rows_one_slip_away(catalog, entity.key), np.int64)
         # A user's ids, such as "c1" and "c2", are alike by design.
-        if len(rows := rows[~catalog.is_custom(rows)]):
+        if len(rows := rows[~catalog.are_entries(rows)]):
             warnings.warn(
                 f"{entity.key!r} is added as a new entity, beside {catalog.key(int(rows[0]))!r}. "
                 "To give that one another name, use `add_alias`.",

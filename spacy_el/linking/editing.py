@@ -3,8 +3,6 @@
 import warnings
 from collections.abc import Collection
 
-import numpy as np
-
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.statements import Statement, given_values
 from spacy_el.errors import UserError
@@ -79,7 +77,7 @@ def _is_reused(catalog: Catalog, statement: Statement, entity: Entity) -> bool:
 def _twin_of(catalog: Catalog, statement: Statement, other_ids: Collection[str]) -> str:
     """The key of another entity that a user's own is stated to be the same as, or nothing."""
     edits, own = catalog.edits, catalog.edits.row_of(statement)
-    if own == NO_ENTITY or (edits.key(own) == statement.key and catalog.is_custom(np.array([own]))[0]):
+    if own == NO_ENTITY or (edits.key(own) == statement.key and catalog.is_entry(own)):
         for row in (_row_of_id(catalog, key) for key in other_ids):
             if edits.survivor(row) not in (NO_ENTITY, own) and edits.survivor(row) not in edits.removed:
                 return edits.key(row)
@@ -195,7 +193,7 @@ def _without_alias(catalog: Catalog, row: int, alias: str) -> list[Statement]:
             changed[statement.key] = statement._replace(aliases=aliases)
     if is_alias and row in catalog.stored_senses(folded).rows:
         listed = map(fold, catalog.kb.entity(row).aliases)
-        is_listed = catalog.is_custom(np.array([row]))[0] or folded in listed
+        is_listed = catalog.is_entry(row) or folded in listed
         # To take back an added alias is to link as before, with what was counted about an article.
         if is_listed or not changed:
             own = changed.get(edits.key(row)) or edits.about(edits.key(row))

@@ -102,10 +102,8 @@ class Features:
 
     @cached_property
     def recent_links(self) -> list[np.ndarray]:
-        pairs = self.pairs
         return [
-            pairs.with_fair_share(one[pairs.entity])
-            for one in pairs.catalog.recent_links(pairs.entities.rows)
+            values[self.pairs.entity] for values in self.pairs.catalog.recent_links(self.pairs.entities.rows)
         ]
 
     @cached_property

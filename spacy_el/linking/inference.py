@@ -1,18 +1,20 @@
 """The one path from documents to links: encode, detect, normalise, propose, score and decide."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from spacy_el.catalog.catalog import Catalog
 from spacy_el.kb.records import NIL
+from spacy_el.linking.beliefs import Beliefs, scorer_beliefs
 from spacy_el.linking.deciding import decide, likeliest_type
 from spacy_el.linking.detection import detect_mentions
 from spacy_el.linking.linker import Linker
+from spacy_el.linking.listed.choosing import Choices, listed_probabilities
+from spacy_el.linking.listed.claims import list_choices
 from spacy_el.linking.lists import stack_lists
 from spacy_el.linking.normalizing import normalize_mentions, write_out_surnames
 from spacy_el.linking.pairs import Context
@@ -34,17 +36,51 @@ Encode = Callable[[Sequence[WindowedText], PieceBatch], Tensor]
 _Item = TypeVar("_Item")
 
 
+@dataclass(frozen=True)
+class Weighed:
+    """Some mentions, with the type head's probabilities and the scorer's beliefs.
+
+    `choices` are those of the `claimed` ones, which may mean a user's entities.
+    """
+
+    mentions: Sequence[Mention]
+    types: Sequence[dict[str, float]]
+    beliefs: list[Beliefs]
+    claimed: Sequence[int] = ()
+    choices: Choices | None = None
+
+
 @torch.no_grad()
 def link_documents(
     linker: Linker, documents: Sequence[Document], settings: LinkSettings, encode: Encode | None = None
 ) -> list[DocumentLinks]:
     """`encode` stands in for the network's encoder, as a cache of its outputs does."""
-    network = linker.network
     # A span stays NIL if its document has no pieces at all.
     found = {
         id(one): DocumentLinks([Link(*span, DEFAULT_LABEL, NIL, 1.0, (), 1.0, NIL) for span in one.spans], [])
         for one in documents
     }
+    for passages, output in encoded_batches(linker, documents, settings, encode):
+        mentions = find_mentions(linker, passages, output)
+        links = (
+            link
+            for batch in weigh_mentions(linker, passages, mentions, output, settings)
+            for link in decide(linker, batch.mentions, batch.types, _final_beliefs(batch), settings)
+        )
+        for passage, of_passage in zip(passages, mentions, strict=True):
+            for mention, link in zip(of_passage, links, strict=False):
+                if mention.number is not None:
+                    found[id(passage.document)].given[mention.number] = link
+                # What only the spotter found is a name only if it links.
+                elif passage.document.detect and not (mention.is_tentative and link.entity == NIL):
+                    found[id(passage.document)].detected.append(link)
+    return [found[id(document)] for document in documents]
+
+
+def encoded_batches(
+    linker: Linker, documents: Iterable[Document], settings: LinkSettings, encode: Encode | None = None
+) -> Iterator[tuple[list[Passage], EncoderOutput]]:
+    network = linker.network
     passages = (
         passage
         for document in documents
@@ -52,33 +88,18 @@ def link_documents(
         if document.detect or passage.spans
     )
     for batch in _batches(passages, _n_pieces, BATCH_PIECES):
-        output = _encode(linker, batch, encode)
-        mentions = detect_mentions(linker, batch, output)
-        for passage, some in zip(batch, mentions, strict=True):
-            normalize_mentions(linker, passage, some)
-            if tickers := untagged_tickers(linker, passage, some):
-                normalize_mentions(linker, passage, tickers)
-                some[:] = sorted([*some, *tickers], key=lambda mention: (mention.start, mention.end))
-        links = _link(linker, batch, mentions, output, settings)
-        for passage, some in zip(batch, mentions, strict=True):
-            for mention, link in zip(some, links, strict=False):
-                if mention.number is not None:
-                    found[id(passage.document)].given[mention.number] = link
-                elif passage.document.detect and _is_confirmed(linker.catalog, mention, link):
-                    found[id(passage.document)].detected.append(link)
-    return [found[id(document)] for document in documents]
+        yield batch, _encode(linker, batch, encode)
 
 
-def _is_confirmed(catalog: Catalog, mention: Mention, link: Link) -> bool:
-    """What only the spotter found is a name only if it links to an entity that the user has named."""
-    if not mention.is_tentative:
-        return True
-    if link.entity == NIL:
-        return False
-    row = catalog.row(link.entity)
-    return catalog.is_custom(np.array([row])).item() or row in map(
-        catalog.edits.survivor, mention.spotted_rows
-    )
+def find_mentions(linker: Linker, passages: Sequence[Passage], output: EncoderOutput) -> list[list[Mention]]:
+    """Those of each passage, ready to be looked up."""
+    found = detect_mentions(linker, passages, output)
+    for passage, mentions in zip(passages, found, strict=True):
+        normalize_mentions(linker, passage, mentions)
+        if tickers := untagged_tickers(linker, passage, mentions):
+            normalize_mentions(linker, passage, tickers)
+            mentions[:] = sorted([*mentions, *tickers], key=lambda mention: (mention.start, mention.end))
+    return found
 
 
 def _encode(linker: Linker, passages: Sequence[Passage], encode: Encode | None) -> EncoderOutput:
@@ -92,14 +113,14 @@ def _encode(linker: Linker, passages: Sequence[Passage], encode: Encode | None) 
     return network(pieces, encode(texts, pieces) if encode else None)
 
 
-def _link(
+def weigh_mentions(
     linker: Linker,
     passages: Sequence[Passage],
     mentions: Sequence[Sequence[Mention]],
     output: EncoderOutput,
     settings: LinkSettings,
-) -> Iterator[Link]:
-    """One link for each mention of each passage."""
+) -> Iterator[Weighed]:
+    """All mentions of all passages, in batches."""
     network = linker.network
     starts = np.cumsum([0, *(len(passage.pieces.ids) for passage in passages)]).tolist()
     contexts = [
@@ -129,11 +150,38 @@ def _link(
     )
     part = slice(0, 0)
     for batch in _batches(widened, lambda context: len(context.mentions), _BATCH_MENTIONS):
-        lists = linker.list_candidates(batch)
-        part = slice(part.stop, part.stop + len(lists.name_of_mention))
-        spans, stacked = Spans(output, firsts[part], lasts[part]), stack_lists([lists]).to(network.device)
-        logits = score_candidates(network, spans, vectors[part], stacked)[-1]
-        yield from decide(linker, every[part], types[part], lists, logits, settings)
+        part = slice(part.stop, part.stop + sum(len(context.mentions) for context in batch))
+        spans = Spans(output, firsts[part], lasts[part])
+        weighed = Weighed(every[part], types[part], _score(linker, batch, spans, vectors[part], settings))
+        if linker.gazetteer is not None:
+            claimed, choices = list_choices(linker, batch, weighed.beliefs, spans, vectors[part])
+            weighed = replace(weighed, claimed=claimed, choices=choices)
+        yield weighed
+
+
+def _score(
+    linker: Linker, contexts: Sequence[Context], spans: Spans, vectors: Tensor, settings: LinkSettings
+) -> list[Beliefs]:
+    mentions = [mention for context in contexts for mention in context.mentions]
+    has_table = any(mention.name.given is not None for mention in mentions)
+    if linker.catalog.has_only_entries and linker.network.ranker is not None and not has_table:
+        return [Beliefs()] * len(mentions)
+    lists = linker.list_candidates(contexts)
+    logits = score_candidates(linker.network, spans, vectors, stack_lists([lists]).to(vectors.device))[-1]
+    beliefs = scorer_beliefs(linker, lists, logits, settings.top_k)
+    # The scorer takes every mention for a name, which a spot need not be.
+    return [
+        Beliefs() if mention.is_tentative else belief
+        for mention, belief in zip(mentions, beliefs, strict=True)
+    ]
+
+
+def _final_beliefs(weighed: Weighed) -> list[Beliefs]:
+    beliefs = list(weighed.beliefs)
+    if weighed.choices is not None:
+        for number, listed in zip(weighed.claimed, listed_probabilities(weighed.choices), strict=True):
+            beliefs[number] = beliefs[number].beside(listed)
+    return beliefs
 
 
 def _n_pieces(passage: Passage) -> int:

@@ -2,8 +2,10 @@
 
 import shutil
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import cached_property
 from itertools import chain
+from operator import is_
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,22 +16,24 @@ from spacy_el.catalog.edits import Edits
 from spacy_el.catalog.profiles import Profiles, TopicSpace
 from spacy_el.catalog.vector_search import EntitySearch
 from spacy_el.gazetteer.gazetteer import Gazetteer
-from spacy_el.gazetteer.name_index import NAMES_FOLDER, NameIndex, build_name_index, suits_meaning
+from spacy_el.gazetteer.lessons import Lessons
+from spacy_el.gazetteer.name_index import NAMES_FOLDER, NameIndex, build_name_index
+from spacy_el.gazetteer.word_space import WordSpace
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.stems import stems_of
 from spacy_el.linking.attaching import attach
-from spacy_el.linking.custom import CustomProposer
 from spacy_el.linking.features import check_feature_names
 from spacy_el.linking.lists import PassageLists, list_candidates
 from spacy_el.linking.pairs import Context, Pairs
 from spacy_el.linking.proposing import Proposer
 from spacy_el.model.files import load_network, save_network
+from spacy_el.model.matcher import Judges, shipped_judges
 from spacy_el.model.network import Network
 from spacy_el.storage.store import META_FILE, load_array, read_meta, save_array, write_meta
 from spacy_el.text.mentions import Mention, Name
 
-KIND, VERSION = "linker", 2
-_CACHES = ("search", "topic_space", "_gazetteer")
+KIND, VERSION = "linker", 3
+_CACHES = ("search", "topic_space", "word_space", "judges", "_gazetteer")
 _TABLE_ROWS_FILE = "table_rows.npy"
 
 
@@ -41,6 +45,7 @@ class Linker:
         *,
         temperature: float = 1.0,
         fine_tuned_entities: frozenset[str] = frozenset(),
+        lessons: Lessons | None = None,
     ) -> None:
         check_feature_names(network.architecture.features)
         network.language = network.language or catalog.kb.site.language
@@ -49,6 +54,15 @@ class Linker:
         # Divides the logits, so that probabilities match how often they are right.
         self.temperature = temperature
         self.fine_tuned_entities = fine_tuned_entities
+        self.lessons = lessons or Lessons()
+
+    @cached_property
+    def judges(self) -> Judges:
+        return shipped_judges()
+
+    @cached_property
+    def word_space(self) -> WordSpace:
+        return WordSpace(self.network.tokenizer, self.network.encoder.piece_embeddings)
 
     @cached_property
     def topic_space(self) -> TopicSpace | None:
@@ -80,24 +94,25 @@ class Linker:
         return not self.fine_tuned_entities.isdisjoint(map(self.catalog.key, rows))
 
     @property
-    def gazetteer(self) -> Gazetteer:
-        """The user's names, built and added. It is false if there are none."""
-        edits, added, cached = self.catalog.edits, self._added_names(), self.__dict__.get("_gazetteer")
-        if cached is None or cached[0] is not added:
-            gazetteer = Gazetteer(self.network, self._name_indexes, edits.usable, edits.hidden_rows)
-            cached = self._gazetteer = added, gazetteer
+    def gazetteer(self) -> Gazetteer | None:
+        """The user's names, built and added, if there are any."""
+        catalog, edits = self.catalog, self.catalog.edits
+        added = edits.names.indexes(edits.added, self.language)
+        if not added and catalog.names is None:
+            return None
+        sources = added, edits.allowed, self.lessons, self.judges, self.word_space
+        cached = self.__dict__.get("_gazetteer")
+        if cached is None or not all(map(is_, sources, cached[0])):
+            gazetteer = Gazetteer(
+                added if catalog.names is None else [catalog.names, *added],
+                self.word_space,
+                self.judges.matcher.corrected(self.lessons.matcher),
+                catalog.description,
+                edits.usable if catalog.is_restricted else None,
+                edits.hidden_rows,
+            )
+            cached = self._gazetteer = sources, gazetteer
         return cached[1]
-
-    def _added_names(self) -> list[NameIndex]:
-        """They are cut as the stored ones were, which in an older index is the English way."""
-        edits, stored = self.catalog.edits, self.catalog.names
-        return edits.names.indexes(edits.added, self.language if stored is None else stored.language)
-
-    def _name_indexes(self, with_meaning: bool) -> list[NameIndex]:
-        edits, added = self.catalog.edits, self._added_names()
-        if with_meaning and suits_meaning(len(edits.rows_of_alias), self.network):
-            added = edits.names.with_meaning(added, self.network)
-        return added if self.catalog.names is None else [self.catalog.names, *added]
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name not in _CACHES}
@@ -105,13 +120,13 @@ class Linker:
     def with_kb(self, path: Path | str) -> "Linker":
         """These weights with the entities of another knowledge base, in place of their own and any edits."""
         network, catalog = attach(self.network, self.catalog, Path(path))
-        return Linker(network, catalog, temperature=self.temperature)
+        return Linker(network, catalog, temperature=self.temperature, lessons=self.lessons)
 
     def forget_search(self) -> None:
         """Call after any change to the weights or the entities."""
         self.__dict__.pop("search", None)
         if self.network.trains_encoder:
-            self.__dict__.pop("_gazetteer", None)
+            self.__dict__.pop("word_space", None)
 
     def list_candidates(self, contexts: Sequence[Context], catalog: Catalog | None = None) -> PassageLists:
         """The candidates and features of the mentions of some passages. Training gives a masked `catalog`."""
@@ -120,10 +135,15 @@ class Linker:
             for mention in chain.from_iterable(context.mentions for context in contexts):
                 mention.name = self.with_stems(mention.name, mention.text)
         propose = Proposer(
-            catalog, architecture.max_candidates, architecture.wide_candidates, architecture.short_names
+            catalog,
+            architecture.max_candidates,
+            architecture.wide_candidates,
+            architecture.short_names,
+            learns_entries=self.network.ranker is None,
         )
-        custom = CustomProposer(self.gazetteer, catalog, self.topic_space, architecture.wide_candidates)
-        pairs = Pairs(propose, custom, contexts, inherits="inherited" in architecture.features)
+        pairs = Pairs(
+            catalog, self.topic_space, contexts, propose, inherits="inherited" in architecture.features
+        )
         return list_candidates(pairs, architecture.features)
 
     def search_candidates(self, mentions: Sequence[Mention], spans: Tensor, mode: str) -> list[list[int]]:
@@ -166,6 +186,7 @@ class Linker:
             "has_table_rows": catalog.table_rows is not None,
             "temperature": self.temperature,
             "fine_tuned_entities": sorted(self.fine_tuned_entities),
+            "lessons": asdict(self.lessons),
         }
         write_meta(path / META_FILE, KIND, VERSION, meta)
 
@@ -180,8 +201,14 @@ class Linker:
         catalog = Catalog(kb, profiles, network.tokenizer, Edits.load(path / "edits", kb))
         if meta.get("has_names"):
             stored = NameIndex.open(path / NAMES_FOLDER, in_memory=in_memory)
-            catalog.names = build_name_index(kb, network, base=stored)
+            catalog.names = build_name_index(kb, stored)
         if meta.get("has_table_rows"):
             catalog.table_rows = load_array(path / _TABLE_ROWS_FILE, in_memory=True)
         entities = frozenset(meta["fine_tuned_entities"])
-        return cls(network, catalog, temperature=meta["temperature"], fine_tuned_entities=entities)
+        return cls(
+            network,
+            catalog,
+            temperature=meta["temperature"],
+            fine_tuned_entities=entities,
+            lessons=Lessons(**meta["lessons"]),
+        )

@@ -7,10 +7,9 @@ import numpy as np
 import torch
 
 from spacy_el.catalog.selection import Entities, stack_entities
-from spacy_el.linking.cues import N_MENTION_CUES, custom_candidates
 from spacy_el.linking.features import Features
 from spacy_el.linking.pairs import Pairs
-from spacy_el.model.batch import CandidateLists, CustomCandidates
+from spacy_el.model.batch import CandidateLists
 from spacy_el.storage.ragged import Ragged
 from spacy_el.text.tags import IGNORE
 
@@ -37,9 +36,8 @@ class PassageLists:
     longer_slot: np.ndarray
     text_of_name: np.ndarray
     topics: np.ndarray
-    # (n_pairs,) whether the matcher judges each. Those that it does are in `custom`, in their order.
-    is_custom: np.ndarray
-    custom: CustomCandidates | None
+    # (n_pairs,) how often the name has meant the entity.
+    counts: np.ndarray
     # In training: (n_mentions,) a slot, NIL_SLOT or IGNORE.
     gold_slots: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
 
@@ -47,8 +45,11 @@ class PassageLists:
         return [self.identities[place] for place in self.candidates[self.name_of_mention[mention]].tolist()]
 
 
-def list_candidates(pairs: Pairs, feature_names: Sequence[str]) -> PassageLists:
-    features = Features(pairs) if feature_names and len(pairs.entity) else None
+def list_candidates(
+    pairs: Pairs, feature_names: Sequence[str], features: Features | None = None
+) -> PassageLists:
+    if features is None and feature_names and len(pairs.entity):
+        features = Features(pairs)
     values = (
         features.compute(feature_names) if features else np.zeros((len(pairs.entity), len(feature_names)))
     )
@@ -70,8 +71,7 @@ def list_candidates(pairs: Pairs, feature_names: Sequence[str]) -> PassageLists:
         slots[pairs.longer_name[pairs.name], pairs.entity],
         pairs.text_of_name,
         pairs.topics,
-        pairs.is_custom,
-        custom_candidates(pairs, features) if pairs.is_custom.any() else None,
+        pairs.count,
     )
 
 
@@ -97,10 +97,6 @@ def stack_lists(passages: Sequence[PassageLists], gold_slots: np.ndarray | None 
     gold = None
     if gold_slots is not None:
         gold = torch.from_numpy(np.where(gold_slots == NIL_SLOT, n_slots, gold_slots).astype(np.int64))
-    custom = custom_slots = None
-    if (is_custom := np.concatenate([passage.is_custom for passage in passages])).any():
-        custom = _stack_custom(passages, entity_starts)
-        custom_slots = padded([np.where(is_custom, is_custom.cumsum() - 1, -1)], -1, np.int64)
     return CandidateLists(
         entities=stack_entities([passage.entities for passage in passages]),
         positions=padded([passage.candidates.values + start for passage, start, _ in numbered], -1, np.int64),
@@ -115,24 +111,7 @@ def stack_lists(passages: Sequence[PassageLists], gold_slots: np.ndarray | None 
         ),
         topics=torch.from_numpy(np.concatenate([passage.topics for passage in passages])),
         gold=gold,
-        custom=custom,
-        custom_slots=custom_slots,
     )
-
-
-def _stack_custom(passages: Sequence[PassageLists], entity_starts: np.ndarray) -> CustomCandidates:
-    parts, spans, n_candidates = [], [], 0
-    for passage, start in zip(passages, entity_starts.tolist(), strict=False):
-        if (one := passage.custom) is None:
-            spans.append(torch.zeros(len(passage.name_of_mention), N_MENTION_CUES))
-        else:
-            parts.append(
-                (one.entities + start, one.features, one.match_features, one.match_candidates + n_candidates)
-            )
-            spans.append(one.span_features)
-            n_candidates += len(one.entities)
-    entities, features, matches, match_candidates = map(torch.cat, zip(*parts, strict=True))
-    return CustomCandidates(entities, features, matches, match_candidates, torch.cat(spans))
 
 
 def with_answers(passage: PassageLists, answers: Sequence[frozenset[int | str] | None]) -> PassageLists:

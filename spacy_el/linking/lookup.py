@@ -15,7 +15,7 @@ from spacy_el.linking.linker import Linker
 
 # The scores that each kind of match shares out: (lowest, highest). An id scores 1.
 _EXACT_NAME, _SHORT_TITLE, _TITLE_WORDS, _OWN_NAME = (0.7, 1.0), (0.6, 0.7), (0.0, 0.6), (0.0, 0.7)
-_MIN_CUSTOM_SHARE = 0.3
+_MIN_CUSTOM_SHARE = 0.15
 _MAX_QUERY_LENGTH = 300
 _N_TITLES_READ = 100
 
@@ -150,11 +150,11 @@ def _by_title(catalog: Catalog, query: str, limit: int) -> list[tuple[int, float
 def _by_custom_names(linker: Linker, query: str) -> list[tuple[int, float]]:
     if not linker.gazetteer:
         return []
-    (matches,) = linker.gazetteer.match([(query, True)])
-    shares = np.maximum(matches.column("unordered_similarity"), matches.column("similarity_in_meaning"))
-    shares = np.maximum(shares / 2, 1 - (matches.column("share_none") + matches.column("share_dropped")) / 2)
+    (matches,) = linker.gazetteer.match([query])
+    # The steep end of the scale is spread out, since a search wants near misses too.
+    shares = 1 / (1 + np.exp(-matches.logits / 3))
     best = np.flatnonzero(shares >= _MIN_CUSTOM_SHARE)
-    return _scaled(matches.rows[best].tolist(), shares[best].clip(max=1), _OWN_NAME)
+    return _scaled(matches.rows[best].tolist(), shares[best], _OWN_NAME)
 
 
 def _popularity(catalog: Catalog, row: int) -> float:

@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from spacy_el.catalog.catalog import Catalog
-from spacy_el.gazetteer.gazetteer import Gazetteer
-from spacy_el.gazetteer.matching import has_same_stems
 from spacy_el.kb.names import fold
-from spacy_el.linking.cues import mention_cues
 from spacy_el.linking.firm_names import with_other_conjunction
 from spacy_el.linking.linker import Linker
+from spacy_el.linking.listed.spots import keeps_short_form
 from spacy_el.linking.tickers import has_letters_by_chance, write_out_tickers
 from spacy_el.text.coreference import LongerNames
 from spacy_el.text.elision import start_of_name
@@ -28,7 +26,7 @@ _JOINED_LENGTHS = range(6, 30)
 
 def normalize_mentions(linker: Linker, passage: Passage, mentions: Sequence[Mention]) -> None:
     """Changes the mentions in place. One with a given alias table is looked up as it stands."""
-    catalog, gazetteer = linker.catalog, linker.gazetteer
+    catalog = linker.catalog
     for mention in mentions:
         if mention.name.given is None:
             if mention.number is not None:
@@ -41,8 +39,6 @@ def normalize_mentions(linker: Linker, passage: Passage, mentions: Sequence[Ment
         name = mention.name
         if name.is_lowercase and mention.name_probability > 0.5 and not linker.was_taught(name):
             mention.name = name._replace(is_lowercase=False)
-        if gazetteer:
-            mention.cues = mention_cues(catalog, gazetteer, passage, mention)
 
 
 def write_out_surnames(
@@ -56,8 +52,9 @@ def write_out_surnames(
     for mention, label in zip(mentions, labels, strict=False):
         is_person = label in _PERSON_LABELS and mention.name.given is None and not mention.name.is_lowercase
         full_name = names.full_name(mention.text) if is_person and gazetteer else None
-        if full_name and has_same_stems(gazetteer.match([(full_name, False)])[0]):
+        if full_name and gazetteer and len(gazetteer.rows_named(full_name)):
             mention.look_up_as(full_name)
+            mention.spotted = None
 
 
 def _trim(mention: Mention, passage: Passage, catalog: Catalog) -> None:
@@ -106,7 +103,7 @@ def _write_out(mention: Mention, passage: Passage, linker: Linker) -> None:
         if definition and has_letters_by_chance(linker, short_form, definition.long_form):
             return mention.look_up_as(short_form)
         if definition := definitions.get(text) or definitions.get(text.removesuffix("s")):
-            stays = _is_listed_only_as(text, definition.long_form, catalog, linker.gazetteer)
+            stays = keeps_short_form(linker, text, definition.long_form)
             return mention.look_up_as(text if stays else definition.long_form)
         written = _WORD.sub(
             lambda word: one.long_form if (one := definitions.get(word[0])) else word[0], text
@@ -119,11 +116,3 @@ def _write_out(mention: Mention, passage: Passage, linker: Linker) -> None:
         forms = [split_camel_case(text), *(f"{text[:cut]} {text[cut:]}" for cut in cuts)]
         mention.look_up_as(max(forms, key=lambda form: catalog.uses(fold(form))))
     return None
-
-
-def _is_listed_only_as(short_form: str, long_form: str, catalog: Catalog, gazetteer: Gazetteer) -> bool:
-    """Whether the abbreviation is an entity's own name, as a ticker is, and its long form is unknown."""
-    if not gazetteer or catalog.knows(fold(long_form)):
-        return False
-    short, long = gazetteer.match([(short_form, False), (long_form, False)])
-    return not len(long.rows) and bool((short.column("same_text") * short.column("is_title")).any())

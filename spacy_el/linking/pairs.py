@@ -7,15 +7,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from spacy_el.gazetteer.matching import Matches
-from spacy_el.kb.records import NO_ENTITY
-from spacy_el.linking.custom import CustomProposer
-from spacy_el.linking.proposing import ADDED, QUALIFIED, SPELLED_OUT, Candidate, Proposer
+from spacy_el.catalog.catalog import Catalog
+from spacy_el.catalog.profiles import TopicSpace
+from spacy_el.kb.records import NO_ENTITY, AliasSource
+from spacy_el.linking.proposing import QUALIFIED, SPELLED_OUT, Candidate, Proposer
 from spacy_el.storage.ragged import Ragged
 from spacy_el.text.coreference import LongerNames
 from spacy_el.text.mentions import Mention, Name
 
 _N_INHERITED = 4
+_TITLE = AliasSource.TITLE.value
 # In a wide search: what a candidate with no popularity, and one that matches only in part, count for.
 _MIN_POPULARITY, _WEIGHT_OF_PARTIAL_MATCH = 0.002, 0.05
 
@@ -32,6 +33,8 @@ class Context:
     mentions: Sequence[Mention]
     longer_names: LongerNames = field(default_factory=LongerNames)
     searched: Sequence[Sequence[int]] = ()
+    # Without a proposer: those of each mention's rows that have its name.
+    named: Sequence[Sequence[int]] = ()
 
 
 @dataclass(slots=True)
@@ -41,7 +44,6 @@ class _Listed:
     name: Name
     text: int
     candidates: list[Candidate]
-    matches: Matches
     longer: int = -1
     # 1 if it ends a longer name, and 2 if it only begins one.
     longer_kind: int = 0
@@ -49,23 +51,30 @@ class _Listed:
 
 
 class Pairs:
-    """Arrays named for pairs are (n_pairs,), ordered by text, then by name and then by slot."""
+    """Arrays named for pairs are (n_pairs,), ordered by text, then by name and then by slot.
+
+    Without `propose`, the only candidates are those that the contexts have `searched`.
+    """
 
     def __init__(
-        self, propose: Proposer, custom: CustomProposer, contexts: Sequence[Context], *, inherits: bool
+        self,
+        catalog: Catalog,
+        space: TopicSpace | None,
+        contexts: Sequence[Context],
+        propose: Proposer | None = None,
+        *,
+        inherits: bool = False,
     ) -> None:
-        self.catalog, self.is_wide = propose.catalog, propose.wide
-        self.space, self._propose, self._custom = custom.space, propose, custom
+        self.catalog, self.space, self._propose = catalog, space, propose
+        self.is_wide = propose is None or propose.wide
         self.texts = Ragged.from_lengths(
             np.concatenate([c.ids for c in contexts]), [len(c.ids) for c in contexts]
         )
         self.mentions = [mention for context in contexts for mention in context.mentions]
-        custom.match(self.mentions)
         self._listed: list[_Listed] = []
         numbers = [self._list_names(text, context, inherits) for text, context in enumerate(contexts)]
         self.name_of_mention = np.concatenate(numbers)
         self.names = [one.name for one in self._listed]
-        self.matches = [one.matches for one in self._listed]
         columns = [
             (one.text, one.longer, one.longer_kind, one.name.given is not None) for one in self._listed
         ]
@@ -83,7 +92,6 @@ class Pairs:
         self.count = np.array([candidate.count for candidate in flat], np.float32)
         self.reasons = np.array([candidate.reasons for candidate in flat], np.int64)
         self.weight = np.array([candidate.weight for candidate in flat], np.float32)
-        self.is_custom = np.array([candidate.is_custom for candidate in flat], bool)
         self.inherited = np.zeros(len(flat), np.float32)
         for one, start in zip(self._listed, self.lists.offsets.tolist(), strict=False):
             if one.inherited:
@@ -100,15 +108,13 @@ class Pairs:
         for mention in context.mentions:
             if mention.name not in numbers:
                 numbers[mention.name] = len(listed)
-                listed.append(_Listed(mention.name, text, *self._candidates(mention.name, context)))
+                listed.append(_Listed(mention.name, text, self._candidates(mention.name)))
         extras: list[tuple[_Listed, Sequence[int | str]]] = []
         for name, (longer, only_begins) in _find_longer_names(context).items() if inherits else ():
             short = listed[numbers[name]]
             short.longer, short.longer_kind = numbers.get(longer[0], -1), 1 + only_begins
             for one in longer:
-                source = (
-                    listed[numbers[one]].candidates if one in numbers else self._candidates(one, context)[0]
-                )
+                source = listed[numbers[one]].candidates if one in numbers else self._candidates(one)
                 for identity, share in _shares(source).items():
                     short.inherited[identity] = max(share, short.inherited.get(identity, 0.0))
             extras.append((short, list(short.inherited)))
@@ -116,30 +122,42 @@ class Pairs:
             (listed[numbers[m.name]], rows)
             for m, rows in zip(context.mentions, context.searched, strict=False)
         ]
-        qualified = self._qualified(context) if self._propose.short_names else {}
+        qualified = (
+            self._qualified(context, self._propose) if self._propose and self._propose.short_names else {}
+        )
         extras += [(listed[numbers[name]], rows) for name, rows in qualified.items()]
         for entry, identities in extras:
             if identities and entry.name.given is None:
                 known = {candidate.row for candidate in entry.candidates}
                 rows = [row for row in dict.fromkeys(identities) if isinstance(row, int) and row not in known]
-                entry.candidates += self._custom.unmatched(rows)
-        for name, rows in qualified.items():
+                entry.candidates += map(Candidate, self._propose.scored(rows) if self._propose else rows)
+        reasons: list[tuple[Name, Sequence[int], int]] = [
+            (name, rows, QUALIFIED) for name, rows in qualified.items()
+        ]
+        reasons += [(m.name, rows, _TITLE) for m, rows in zip(context.mentions, context.named, strict=False)]
+        for name, marked, reason in reasons:
             candidates = listed[numbers[name]].candidates
             candidates[:] = [
-                replace(c, reasons=c.reasons | QUALIFIED) if c.row in rows else c for c in candidates
+                replace(c, reasons=c.reasons | reason) if c.row in marked else c for c in candidates
             ]
         return np.array([numbers[mention.name] for mention in context.mentions], np.int64)
 
-    def _qualified(self, context: Context) -> dict[Name, list[int]]:
+    def _qualified(self, context: Context, propose: Proposer) -> dict[Name, list[int]]:
         """For a name before a comma and another name, the entities called by both: "Paris, Texas"."""
         comma, found = self.catalog.tokenizer.encode_text(",")[-1:], dict[Name, list[int]]()
         for first, second in pairwise(context.mentions):
             if np.array_equal(context.ids[first.last_piece + 1 : second.first_piece], comma):
-                found.setdefault(first.name, []).extend(self._propose.qualified(first.name, second.name))
+                found.setdefault(first.name, []).extend(propose.qualified(first.name, second.name))
         return found
 
-    def _candidates(self, name: Name, context: Context) -> tuple[list[Candidate], Matches]:
-        return self._custom.extend(name, self._propose(name), context.ids)
+    def _candidates(self, name: Name) -> list[Candidate]:
+        return list(self._propose(name)) if self._propose else []
+
+    def places_of(self, mentions: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The pair of each mention with one of its candidates."""
+        codes = self.name << 32 | self.entities.rows[self.entity]
+        order = codes.argsort()
+        return order[codes[order].searchsorted(self.name_of_mention[mentions] << 32 | rows)]
 
     def sum_by_name(self, values: np.ndarray) -> np.ndarray:
         """For each pair, the sum of `values` over its name's pairs."""
@@ -148,11 +166,6 @@ class Pairs:
     def max_by_name(self, values: np.ndarray) -> np.ndarray:
         firsts = self.lists.offsets[:-1][self.lists.lengths > 0]
         return np.repeat(np.maximum.reduceat(values, firsts), np.diff(firsts, append=len(values)))
-
-    def with_fair_share(self, values: np.ndarray) -> np.ndarray:
-        """Give senses added after training the best rival's value of what only counting supplies."""
-        added = (self.reasons & ADDED) != 0
-        return np.where(added, self.max_by_name(values), values) if added.any() else values
 
     @cached_property
     def text_entity(self) -> np.ndarray:
@@ -167,13 +180,13 @@ class Pairs:
     @cached_property
     def link_counts(self) -> np.ndarray:
         counts = self.catalog.link_counts(self.entities.rows)[self.entity]
-        return np.maximum(self.with_fair_share(counts), self.count)
+        return np.maximum(counts, self.count)
 
     @cached_property
     def popularity(self) -> tuple[np.ndarray, np.ndarray]:
         """Each candidate's popularity, or 0, and whether that is stated."""
-        values, is_stated = (one[self.entity] for one in self.catalog.popularity(self.entities.rows))
-        return np.where(is_stated, values, self.with_fair_share(values)), self.with_fair_share(is_stated)
+        values, is_stated = self.catalog.popularity(self.entities.rows)
+        return values[self.entity], is_stated[self.entity]
 
     @cached_property
     def popularity_share(self) -> np.ndarray:

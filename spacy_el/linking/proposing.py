@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from spacy_el.model.kinds import KINDS
 from spacy_el.text.mentions import Name
 
 # Reasons for a candidate, beside those of AliasSource.
-SHORT_TITLE, SEARCHED, ADDED, ACRONYM, SURNAME, QUALIFIED, INFLECTED = 32, 64, 128, 256, 512, 1024, 2048
+SHORT_TITLE, SEARCHED, ACRONYM, SURNAME, QUALIFIED, INFLECTED = 32, 64, 128, 256, 512, 1024
 # The reasons that match a whole name.
 SPELLED_OUT = sum(AliasSource) | SHORT_TITLE | INFLECTED
 
@@ -44,8 +45,6 @@ class Candidate:
     reasons: int = 0
     key: str = ""
     weight: float = 0.0
-    # Whether it is a user's entity for which this name has no counts, so that the matcher judges it.
-    is_custom: bool = False
 
 
 def _by_stems(catalog: Catalog, index: TitleIndex, name: Name) -> Iterator[_Search]:
@@ -69,12 +68,16 @@ def _by_stems(catalog: Catalog, index: TitleIndex, name: Name) -> Iterator[_Sear
 
 @dataclass(frozen=True)
 class Proposer:
-    """`limit` bounds the senses of an alias. `wide` adds surnames, and suits a complete knowledge base."""
+    """`limit` bounds the senses of an alias. `wide` adds surnames, and suits a complete knowledge base.
+
+    A list's entries are the matcher's, unless the model `learns_entries` as it does any other entity.
+    """
 
     catalog: Catalog
     limit: int
     wide: bool = False
     short_names: bool = False
+    learns_entries: bool = False
 
     def __call__(self, name: Name) -> Sequence[Candidate]:
         """Candidates in a fixed order, those with the most uses first. Callers must not change them."""
@@ -88,6 +91,12 @@ class Proposer:
                 cache.clear()
             found = cache[name] = self._propose(name)
         return found
+
+    def scored(self, rows: Sequence[int]) -> Sequence[int]:
+        """Those that are the scorer's."""
+        if self.learns_entries or not self.catalog.has_entries:
+            return rows
+        return list(compress(rows, ~self.catalog.are_entries(np.array(rows, np.int64))))
 
     def qualified(self, name: Name, region: Name) -> list[int]:
         """The entity that is called "name, region", with the region as written or under its own title."""
@@ -105,6 +114,7 @@ class Proposer:
         found = self._from_aliases(name, self.limit)
         if catalog.profiles is None:
             return list(found.values())
+        hidden = catalog.edits.hidden_rows.get(name.folded, ())
         index, words = catalog.profiles.title_index, name.folded.split()[:_MAX_SEARCH_WORDS]
         searches = [(index.with_short_title(name.folded), _N_SHORT_TITLES, SHORT_TITLE)]
         if catalog.searches_titles:
@@ -131,12 +141,12 @@ class Proposer:
         for rows, n_wanted, reason in searches:
             if len(rows):
                 rows = rows[: catalog.spare_titles * max(n_wanted, _N_SEARCHED)]
-                # A user's entities come from the gazetteer.
-                if catalog.has_listed_entities:
-                    rows = rows[~catalog.is_custom(rows)]
+                if catalog.has_entries:
+                    rows = rows[~catalog.are_entries(rows)]
                 for row in rows[catalog.usable(rows)][:n_wanted].tolist():
                     found.setdefault(row, Candidate(row)).reasons |= reason
-        return list(found.values())
+        # A name that was taken from an entity must not reach it through a search.
+        return [candidate for row, candidate in found.items() if row not in hidden]
 
     def _for_short_name(self, searches: Sequence[_Search], is_common: bool) -> Iterator[_Search]:
         """More of each search's titles: a surname's bearers, a word's firms and teams, those in the news."""
@@ -166,8 +176,8 @@ class Proposer:
         same, other = (lowercase, other) if name.is_lowercase else (other, lowercase)
         counts = np.maximum(same + _OTHER_CASE_WEIGHT * other, 0)
         kept, counts, sources = catalog.as_known(rows, counts, senses.sources)
-        if name.query is not None:
-            kept &= (counts > 0) | ~catalog.is_custom(rows)
+        if catalog.has_entries and name.given is None:
+            kept &= ~catalog.are_entries(rows) | (self.learns_entries & (counts > 0))
         places = np.flatnonzero(kept)
         places = places[np.argsort(-counts[places], kind="stable")][:limit]
         columns = (rows[places].tolist(), counts[places].tolist(), sources[places].tolist())

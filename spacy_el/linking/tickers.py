@@ -186,7 +186,4 @@ def _kinds(linker: Linker, name: str) -> set[str | None]:
 
 
 def _listed_rows(linker: Linker, name: str) -> list[int]:
-    if not linker.gazetteer:
-        return []
-    matches = linker.gazetteer.match([(name, False)])[0]
-    return matches.rows[matches.column("same_stems") > 0].tolist()
+    return linker.gazetteer.rows_named(name) if linker.gazetteer else []

@@ -52,22 +52,6 @@ class SharedCandidates(Tensors):
 
 
 @dataclass(frozen=True)
-class CustomCandidates(Tensors):
-    """The candidates that came from a user's names, and that the matcher therefore judges.
-
-    entities: (n_candidates,) positions in an `EntityBatch`; features: (n_candidates, n_features)
-    match_features: (n_matches, n_features), match_candidates: (n_matches,)
-    span_features: (n_spans, n_features) what the text says of each span
-    """
-
-    entities: Tensor
-    features: Tensor
-    match_features: Tensor
-    match_candidates: Tensor
-    span_features: Tensor
-
-
-@dataclass(frozen=True)
 class CandidateLists(Tensors):
     """The candidates of each name. The mentions of one text that are spelled alike share a name.
 
@@ -78,7 +62,6 @@ class CandidateLists(Tensors):
     name_ids, text_ids: (n_mentions,), in the order of the text
     topics: (n_texts, context_width) the counted vector of each text
     gold: (n_mentions,) a slot, `n_slots` for NIL, or IGNORE
-    custom_slots: (n_names, n_slots) positions in `custom`, or -1
     """
 
     entities: EntityBatch
@@ -90,8 +73,6 @@ class CandidateLists(Tensors):
     text_ids: Tensor
     topics: Tensor
     gold: Tensor | None = None
-    custom: CustomCandidates | None = None
-    custom_slots: Tensor | None = None
 
 
 @dataclass(frozen=True)

@@ -1,107 +1,122 @@
-"""The small learned judges of a user's names: one spots them in text, and one weighs their entities.
+"""The small networks that judge a user's names. They read named features, and no encoder's vectors.
 
 They ship with the package and are not part of a pipeline's weights. `scripts/train_matcher.py` makes them.
 """
 
-from dataclasses import dataclass
-from functools import lru_cache
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
+from typing import Generic, NamedTuple, Self, TypeVar
 
-import torch
-import torch.nn.functional as F
-from safetensors.torch import load_file
-from torch import Tensor, nn
-
-from spacy_el.model.ranker import EXCLUDED
-from spacy_el.text.tensors import Tensors
+import numpy as np
+from safetensors import safe_open
+from safetensors.numpy import save_file
 
 WEIGHTS_PATH = Path(__file__).with_name("matcher.safetensors")
-# The judges read the vectors of this encoder, cut to so many layers. With any other they do without.
-ENCODER, N_LAYERS = "sentence-transformers/all-MiniLM-L6-v2", 4
-# A lead over NIL of much more than this many logits tells no more.
-_MAX_MARGIN = 8.0
+# The names under which a correction holds its constant, and its weight for the judge's own logit.
+BIAS, LOGIT = "bias", "logit"
+
+_Evidence = TypeVar("_Evidence")
 
 
 @dataclass(frozen=True)
-class JudgeBatch(Tensors):
-    """Each item is a span with a candidate. A candidate has a match for each of its names that was found.
+class FeatureSet(Generic[_Evidence]):
+    """A judge's inputs. More of a `rising` one never lowers its logit, nor of a `falling` one raises it."""
 
-    match_features: (n_matches, width), match_candidates: (n_matches,)
-    candidate_features: (n_candidates, width), candidate_vectors: (n_candidates, width)
-    span_features: (n_spans, width), span_vectors: (n_spans, width)
-    item_spans, item_candidates: (n_items,), item_features: (n_items, width)
-    The vectors have no columns if the encoder is not the one that the judges know.
+    rising: Mapping[str, Callable[[_Evidence], np.ndarray]]
+    falling: Mapping[str, Callable[[_Evidence], np.ndarray]]
+    free: Mapping[str, Callable[[_Evidence], np.ndarray]]
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.rising, *self.falling, *self.free]
+
+    @property
+    def signs(self) -> list[int]:
+        return [1] * len(self.rising) + [-1] * len(self.falling) + [0] * len(self.free)
+
+    def compute(self, evidence: _Evidence) -> np.ndarray:
+        """(n_items, n_features)"""
+        features = (*self.rising.values(), *self.falling.values(), *self.free.values())
+        return np.array([feature(evidence) for feature in features], np.float32).T
+
+
+def activation_bounds(width: int) -> np.ndarray:
+    """(2, width) Clipping to these makes a third of the units convex, a third concave, and a third both."""
+    return np.array([(0, np.inf), (-np.inf, 0), (-1, 1)] * width, np.float32)[:width].T.copy()
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A monotone network: only its first layer has negative weights, and those follow the features' signs.
+
+    layers: each (n_inputs + 1, n_outputs), with the bias last
+    correction: what a user's labels add to the logit, as weights by feature
     """
 
-    match_features: Tensor
-    match_candidates: Tensor
-    candidate_features: Tensor
-    candidate_vectors: Tensor
-    span_features: Tensor
-    span_vectors: Tensor
-    item_spans: Tensor
-    item_candidates: Tensor
-    item_features: Tensor
+    features: Sequence[str]
+    layers: Sequence[np.ndarray]
+    correction: Mapping[str, float] = field(default_factory=dict)
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """(n_items, n_features) to (n_items,) logits"""
+        hidden = features
+        for layer in self.layers[:-1]:
+            hidden = (hidden @ layer[:-1] + layer[-1]).clip(*_bounds(layer.shape[1]))
+        logits = hidden @ self.layers[-1][:-1, 0] + self.layers[-1][-1]
+        return logits + self.change(self.correction, features, logits)
+
+    def change(self, correction: Mapping[str, float], features: np.ndarray, logits: np.ndarray) -> np.ndarray:
+        """What a correction adds to the logits. It passes over a weight whose feature is gone."""
+        if not correction:
+            return np.zeros_like(logits)
+        weights = np.array([correction.get(name, 0.0) for name in self.features], np.float32)
+        return features @ weights + logits * correction.get(LOGIT, 0.0) + correction.get(BIAS, 0.0)
+
+    def corrected(self, correction: Mapping[str, float]) -> Self:
+        return replace(self, correction=correction)
 
 
-class Judge(nn.Module):
-    """`shapes` are those of the weights of its linear layers, by name."""
-
-    def __init__(self, shapes: dict[str, tuple[int, int]]) -> None:
-        super().__init__()
-        self.layers = nn.ModuleDict({name: nn.Linear(n_in, n_out) for name, (n_out, n_in) in shapes.items()})
-
-    def forward(self, batch: JudgeBatch) -> Tensor:
-        """(n_items, n_outputs)"""
-        layers = self.layers
-        matches = F.relu(layers["match_2"](F.gelu(layers["match_1"](batch.match_features))))
-        # An entity is as good as the best of its names.
-        names = matches.new_zeros(len(batch.candidate_features), matches.shape[1])
-        names = names.scatter_reduce(0, batch.match_candidates[:, None].expand_as(matches), matches, "amax")
-        candidates = [names, batch.candidate_features, self._reduce("entity_vector", batch.candidate_vectors)]
-        spans = [batch.span_features, self._reduce("span_vector", batch.span_vectors)]
-        hidden = layers["candidate"](torch.cat(candidates, dim=1))[batch.item_candidates]
-        hidden = hidden + layers["span"](torch.cat(spans, dim=1))[batch.item_spans]
-        hidden = F.gelu(hidden + layers["item"](batch.item_features))
-        # A linear term carries over to texts whose features lie beyond the range of training.
-        direct = layers["direct"](4 * batch.candidate_features)[batch.item_candidates]
-        return layers["output"](hidden + F.gelu(layers["hidden"](hidden))) + direct
-
-    def _reduce(self, name: str, vectors: Tensor) -> Tensor:
-        """Zero stands for no vector, so the layer's bias is left out."""
-        return F.linear(vectors, self.layers[name].get_parameter("weight")[:, : vectors.shape[1]])
+_bounds = cache(activation_bounds)
 
 
-def margins(logits: Tensor, is_custom: Tensor) -> tuple[Tensor, Tensor]:
-    """How the scorer rates each of a user's entities, which are where `is_custom`, (n_mentions, n_slots).
+class Judges(NamedTuple):
+    """Each answers one question.
 
-    Returns the logit of all its rivals and NIL together, (n_items,), and its margins over that and over the
-    best of the user's entities, (n_items, 2).
+    matcher: is this spelling that name?
+    spotter: is this span of running text a mention?
+    chooser: which of the namesakes does the text mean?
+    referee: does it mean Wikipedia's entity instead?
     """
-    mentions, is_custom = is_custom.nonzero()[:, 0], F.pad(is_custom, (0, 1))
-    rivals = logits.masked_fill(is_custom, EXCLUDED).logsumexp(dim=1)[mentions]
-    best = logits.masked_fill(~is_custom, EXCLUDED).amax(dim=1)[mentions]
-    # A model without a scorer has no NIL to be measured against.
-    over_rivals = (logits[is_custom] - rivals) * (rivals > EXCLUDED / 8)
-    both = torch.stack([over_rivals, logits[is_custom] - best], dim=1)
-    return rivals, _MAX_MARGIN * torch.tanh(both / _MAX_MARGIN)
 
+    matcher: Judge
+    spotter: Judge
+    chooser: Judge
+    referee: Judge
 
-def margin_over_rivals(outputs: Tensor, scorer_margins: Tensor) -> Tensor:
-    """(n_items,) The matcher gives a logit of its own, and a weight for each of the scorer's two margins."""
-    return outputs[:, 0] + (2 * outputs[:, 1:].sigmoid() * scorer_margins).sum(dim=1)
-
-
-@lru_cache
-def shipped_judge(name: str, device: torch.device) -> Judge:
-    """The frozen "spotter" or "matcher"."""
-    stored = load_file(WEIGHTS_PATH)
-    prefix = f"{name}."
-    weights = {key.removeprefix(prefix): one.float() for key, one in stored.items() if key.startswith(prefix)}
-    # Random initial values would disturb the caller's random state.
-    with torch.random.fork_rng([]):
-        judge = Judge(
-            {key.split(".")[1]: (len(one), one.shape[1]) for key, one in weights.items() if one.ndim > 1}
+    def save(self, path: Path) -> None:
+        judges = self._asdict().items()
+        layers = {f"{name}.{n}": layer for name, judge in judges for n, layer in enumerate(judge.layers)}
+        features = json.dumps({name: list(judge.features) for name, judge in judges})
+        save_file(
+            {name: np.ascontiguousarray(layer) for name, layer in layers.items()},
+            path,
+            {"features": features},
         )
-    judge.load_state_dict(weights, assign=True)
-    return judge.to(device).requires_grad_(False)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with safe_open(path, "numpy") as file:
+            layers = {name: file.get_tensor(name) for name in sorted(file.keys())}
+            features = json.loads(file.metadata()["features"])
+        own = {
+            judge: [layer for name, layer in layers.items() if name.startswith(judge)] for judge in features
+        }
+        return cls(**{judge: Judge(features[judge], own[judge]) for judge in features})
+
+
+@cache
+def shipped_judges() -> Judges:
+    return Judges.load(WEIGHTS_PATH)

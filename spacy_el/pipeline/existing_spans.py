@@ -4,7 +4,6 @@ import re
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 from spacy.tokens import Doc, Span
 
 from spacy_el.catalog.catalog import Catalog
@@ -81,9 +80,7 @@ def _beats(link: Link, span: Span, span_link: Link | None, catalog: Catalog) -> 
     if span_link is not None:
         return span_link.entity in (NIL, link.entity) or span_link.score < link.score
     if (link.start, link.end) == _offsets(span):
-        return (
-            bool(_CODE.search(span.text)) and catalog.is_custom(np.array([catalog.row(link.entity)])).item()
-        )
+        return bool(_CODE.search(span.text)) and catalog.is_entry(catalog.row(link.entity))
     # The number is part of a name, as in "FTSE 100".
     return link.start <= span.start_char and span.end_char <= link.end
 

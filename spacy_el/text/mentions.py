@@ -3,9 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from spacy_el.kb.names import fold
+
+if TYPE_CHECKING:
+    from spacy_el.gazetteer.matching import Matches
 
 # A given span may be spaCy's one token "U.S.-based".
 _SUFFIX_OF_ABBREVIATION = re.compile(r"(?<=[A-Z]\.)-[a-z]+$")
@@ -19,11 +22,17 @@ class Name(NamedTuple):
     is_uppercase: bool
     # From a per-mention or general alias table, sorted by key; None to use our own.
     given: tuple[tuple[str, float], ...] | None = None
-    # Where it matches a user's names: the mention as written, and whether it was searched by meaning.
-    query: tuple[str, bool] | None = None
     # Only weights that read stems have these: its stems, and its words with their accents, between spaces.
     stems: str = ""
     words: str = ""
+
+
+class Spotted(NamedTuple):
+    """The entities of a user's that `text` may name, and the spotter's logit that it does."""
+
+    text: str
+    matches: "Matches"
+    logit: float
 
 
 @dataclass(slots=True)
@@ -43,20 +52,16 @@ class Mention:
     number: int | None = None
     # How sure the mention head is that these words are a name.
     name_probability: float = 1.0
-    # If only the spotter found it: the rows of the entities that it was found for.
-    spotted_rows: Sequence[int] = ()
-    # The spotter's logit, or None if these words are no spot.
-    spot_score: float | None = None
+    spotted: Spotted | None = None
+    # Whether only the spotter found it.
+    is_tentative: bool = False
     # Whether it is a recogniser's span that the linker cuts differently, and so may be no name at all.
     is_disputed: bool = False
-    # What the matcher reads of the words around it.
-    cues: Sequence[float] = ()
-
-    @property
-    def is_tentative(self) -> bool:
-        return bool(self.spotted_rows)
+    # Whether `text` is another than the one that it was found with.
+    is_rewritten: bool = False
 
     def look_up_as(self, text: str) -> None:
+        self.is_rewritten |= text != self.text
         self.text, self.name = text, name_of(text)._replace(given=self.name.given)
 
 

@@ -61,7 +61,7 @@ class Document:
         """(n_words,) whether a span that is not open touches each word."""
         is_fixed = np.array([tuple(span) not in self.open_spans for span in self.spans], bool)
         firsts, stops = self.span_words
-        return _covered(firsts[is_fixed], stops[is_fixed], len(self.words.starts))
+        return covered(firsts[is_fixed], stops[is_fixed], len(self.words.starts))
 
     def name_at(self, start: int, end: int) -> str:
         return " ".join(self.words.plain[start:end].split())[:_MAX_NAME_LENGTH]
@@ -153,7 +153,7 @@ def split_passages(
     # A span without pieces of its own, such as a zero-width character, borrows its neighbour's.
     firsts = np.minimum(offsets[first_words], n_pieces - 1)
     lasts = np.maximum(offsets[stop_words] - 1, firsts)
-    inside_span = _covered(firsts + 1, lasts + 1, n_pieces)
+    inside_span = covered(firsts + 1, lasts + 1, n_pieces)
     points = cut_points(pieces.shapes, MAX_PASSAGE_PIECES, MAX_PASSAGE_PIECES, inside_span)
     # Words are never cut, even where every place to cut is inside some span.
     points = [*offsets[word_of_piece[points[:-1]]].tolist(), n_pieces]
@@ -178,7 +178,7 @@ def split_passages(
         )
 
 
-def _covered(starts: np.ndarray, stops: np.ndarray, length: int) -> np.ndarray:
+def covered(starts: np.ndarray, stops: np.ndarray, length: int) -> np.ndarray:
     """(length,) whether each place lies in any of the ranges."""
     changes = np.bincount(starts, minlength=length + 1) - np.bincount(stops, minlength=length + 1)
     return np.cumsum(changes)[:length] > 0

@@ -94,6 +94,9 @@ class PieceTokenizer:
         """The piece ids of a title or a description."""
         return self.encode_words(text.split()).ids
 
+    def piece_ids(self, word: str) -> list[int]:
+        return (self._cache.get(word) or self._remembered(word))[0]
+
     def _remembered(self, word: str) -> tuple[list[int], int, int]:
         entry = self._describe(word)
         # Longer words would leave the cache's size in bytes without a bound.

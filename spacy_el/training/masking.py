@@ -57,8 +57,8 @@ class MaskedCatalog(Catalog):
             self.spare_titles = _SPARE_AMONG_LINKED
 
     @property
-    def has_listed_entities(self) -> bool:
-        return self._whole.has_listed_entities
+    def has_entries(self) -> bool:
+        return self._whole.has_entries
 
     @property
     def scale(self) -> PopularityScale:

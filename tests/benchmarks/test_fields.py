@@ -5,13 +5,11 @@ import shutil
 
 import pytest
 
-from benchmarks.accuracy import fields, fields_worker, measures
+from benchmarks.accuracy import fields, measures
 from benchmarks.accuracy.fields_runs import ROOT, Job, Version
 from benchmarks.accuracy.measures import Answer
 from benchmarks.sets.fields import ListSet, draw_labels, read_set
-from benchmarks.sets.lists import GoldText, write_jsonl
-from spacy_el.gazetteer import name_index
-from spacy_el.gazetteer.name_index import NAMES_FOLDER, NameIndex
+from benchmarks.sets.lists import GoldText
 
 
 def test_further_ids_are_right_and_unlisted_ones_null_and_nested_spans_all_count(tmp_path):
@@ -74,23 +72,3 @@ def test_a_commit_is_scored_on_cases(tmp_path, trained_path, monkeypatch, capfd)
         ("no link", "pass"),
         ("link", "FAIL"),
     ]
-
-
-def test_other_code_keeps_the_vectors_of_names_only_if_it_encodes_alike(tmp_path, trained_path, monkeypatch):
-    def vectors(code):
-        job = {"kb": tmp_path / "toy-kb", "source": source, "list": "toy", "language": "en", "other_kbs": []}
-        kb = fields_worker.current_kb(job | {"code": code, "model": str(trained_path)})
-        return NameIndex.open(kb / NAMES_FOLDER, in_memory=True).parts["vectors"].tolist()
-
-    def drifting(texts, network):
-        encoded.extend(texts)
-        return embed(texts, network) * scale
-
-    source = write_jsonl(tmp_path / "toy.jsonl", [{"id": name, "name": name} for name in ("paris", "rome")])
-    embed, encoded, scale = name_index.embed, [], 1
-    monkeypatch.setattr(name_index, "embed", drifting)
-    first = vectors("first")
-    assert vectors("second") == first and encoded.count("rome") == 1
-    # The package itself looks only at the direction of a vector.
-    scale = 1.1
-    assert vectors("third") != first

@@ -77,13 +77,10 @@ def test_columns_say_what_a_table_holds(build, tmp_path):
     )
 
 
-def test_a_second_build_encodes_only_new_names(build, entity_list, tmp_path):
-    assert not build(entity_list, "--meaning").failed
-    entity_list.write_text(entity_list.read_text() + "c:3,Zorblat,,\n")
-    with patch("spacy_el.gazetteer.name_index.embed", wraps=name_index.embed) as embed:
-        assert not build(entity_list, "--meaning").failed
-    assert embed.call_args.args[0] == ["zorblat"]
-    assert len(name_index.NameIndex.open(tmp_path / "kb" / "names").parts["vectors"]) == 3
+def test_a_list_is_searched_by_meaning_unless_that_is_turned_off(build, entity_list, tmp_path):
+    for options, has_meaning in (((), True), (("--no-meaning",), False)):
+        assert not build(entity_list, *options).failed
+        assert name_index.NameIndex.open(tmp_path / "kb" / "names").has_meaning == has_meaning
 
 
 def test_an_old_title_that_is_now_a_disambiguation_page_goes(build, tables, tmp_path):

@@ -1,65 +1,58 @@
-import numpy as np
-import pytest
-
-from spacy_el.gazetteer import name_index, trigrams
-from spacy_el.gazetteer.name_index import ListedEntity, NameIndex, build_name_index, embed, index_names
+from spacy_el.gazetteer import postings
+from spacy_el.gazetteer.name_index import ListedEntity, NameIndex, build_name_index, index_names
 from spacy_el.gazetteer.normalize import normalize
+from spacy_el.gazetteer.postings import trigrams_of
 from spacy_el.kb.build import build_kb
-from spacy_el.kb.records import Entity, EntityFlag
+from spacy_el.kb.records import Alias, Entity, EntityFlag
 
+ENTRY = EntityFlag.OWN | EntityFlag.PRIVATE
 ENTITIES = [
-    Entity("1", flags=EntityFlag.OWN, name="Paris", popularity=9),
-    Entity("2", flags=EntityFlag.OWN, name="City of Light", popularity=2000, aliases=("Paris",)),
+    Entity("1", flags=ENTRY, name="Paris", popularity=9),
+    Entity("2", flags=ENTRY, name="City of Light", popularity=2000, aliases=("Paris",)),
     Entity("Rome"),
 ]
 
 
-@pytest.fixture
-def network(trained_nlp):
-    return trained_nlp.get_pipe("entity_linker_pt")._linker.network
-
-
 def index_of(names_of_entities):
-    return index_names(
-        [ListedEntity(row, "", 0, names) for row, names in enumerate(names_of_entities)], None, None
-    )
+    return index_names([ListedEntity(row, "", 0, names) for row, names in enumerate(names_of_entities)])
 
 
-def test_only_a_users_names_are_indexed_and_survive_saving(network, tmp_path):
+def nearest(index, name, n_best):
+    return index.tables["trigrams"].most_alike(trigrams_of([name]).values, n_best)
+
+
+def test_only_a_users_names_are_indexed_and_survive_saving(tmp_path):
     kb = build_kb(ENTITIES)
-    build_name_index(kb, network).save(tmp_path)
+    build_name_index(kb).save(tmp_path)
     index = NameIndex.open(tmp_path)
     assert list(index.names) == ["City of Light", "Paris"]
-    assert [kb.key(row) for row in index.rows[1]] == ["2", "1"] and index.is_title[1].tolist() == [
-        False,
-        True,
+    assert [(kb.key(row), is_main) for row, is_main, *_ in index.senses[1]] == [("2", False), ("1", True)]
+    assert nearest(index, "pariss", 1) == [1]
+    assert build_name_index(build_kb(ENTITIES[2:])) is None
+
+
+def test_a_counted_name_is_indexed_with_its_uses_in_each_case():
+    aliases = [
+        Alias("Paris", "1", 3),
+        Alias("paris", "1", 1),
+        Alias("PAR", "1", 2),
+        Alias("the capital", "1", 1),
     ]
-    assert trigrams.most_alike(index.parts, "pariss", 1) == [1]
-    assert index.nearest(embed(["city of light"], network), 1) == [[0]]
-    assert build_name_index(build_kb(ENTITIES[2:]), network) is None
+    index = build_name_index(build_kb(ENTITIES[:1], aliases))
+    uses = {name: index.senses[number][0, 2:].tolist() for number, name in enumerate(index.names)}
+    assert uses == {"Paris": [4, 1], "PAR": [2, 0], "the capital": [1, 1]}
 
 
-def test_a_grown_index_encodes_only_its_new_names(network, monkeypatch):
-    base, encoded = build_name_index(build_kb(ENTITIES), network), []
-    monkeypatch.setattr(name_index, "embed", lambda texts, net: encoded.extend(texts) or embed(texts, net))
-    more = Entity("3", flags=EntityFlag.OWN, name="Lutetia", aliases=("PARIS",))
-    grown = build_name_index(build_kb([*ENTITIES, more]), network, base=base)
-    # One known name shows that the encoder is the same.
-    assert encoded == [base.names[0], "lutetia"]
-    assert np.abs(grown.vectors([0, 1, 2, 3]) - embed(list(grown.names), network)).max() < 0.02
-
-
-def test_meaning_is_off_above_its_limit_unless_asked_for(network, monkeypatch):
-    monkeypatch.setattr(name_index, "MAX_NAMES_FOR_MEANING", 1)
-    kb = build_kb(ENTITIES)
-    assert not build_name_index(kb, network).has_meaning_for(network)
-    assert build_name_index(kb, network, meaning=True).has_meaning_for(network)
+def test_a_later_index_keeps_the_choice_to_search_by_spelling_alone():
+    first = build_name_index(build_kb(ENTITIES[:1]), has_meaning=False)
+    assert not build_name_index(build_kb(ENTITIES), first).has_meaning
+    assert build_name_index(build_kb(ENTITIES)).has_meaning
 
 
 def test_a_search_by_spelling_reads_the_rarest_trigrams_first(monkeypatch):
-    monkeypatch.setattr(trigrams, "_MAX_POSTINGS", 20)
+    monkeypatch.setattr(postings, "_MAX_ENTRIES", 20)
     index = index_of([*([f"smith {number}"] for number in range(500)), ["smith quenlor"]])
-    assert trigrams.most_alike(index.parts, "smith quenlar", 5) == [500]
+    assert nearest(index, "smith quenlar", 5) == [500]
 
 
 def test_synonyms_are_words_that_several_entities_exchange():

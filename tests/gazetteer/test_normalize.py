@@ -1,5 +1,8 @@
+import unicodedata
+
 import pytest
 
+from spacy_el.gazetteer.name_index import whole_keys
 from spacy_el.gazetteer.normalize import normalize
 
 
@@ -20,6 +23,11 @@ from spacy_el.gazetteer.normalize import normalize
         ("Mercury (planet)", "planet Mercury", True),
         ("Αθήνα", "ΑΘΗΝΑ", True),
         ("The The", "the the", True),
+        ("Blue Harbor", "BlueHarbors", True),
+        ("Lowe's", "LOWES", True),
+        ("U.S. Steel", "US Steel", True),
+        ("ON Semiconductor", "semiconductors", False),
+        ("C++", "C", False),
         ("The The", "On and On", False),
         ("vitamin A", "vitamin", False),
         ("iPhone 14", "iPhone 15", False),
@@ -28,12 +36,29 @@ from spacy_el.gazetteer.normalize import normalize
     ],
 )
 def test_keys_ignore_form_and_order_only(one, other, is_same):
-    keys = [{spelling.key for spelling in normalize(name).spellings} for name in (one, other)]
+    keys = [whole_keys(normalize(name)) for name in (one, other)]
     assert bool(keys[0] & keys[1]) == is_same
 
 
-def test_what_was_changed_is_kept():
-    name = normalize("Quenlor-SHH Corporation (bakery)")
-    assert [word.written for word in name.words] == ["Quenlor", "SHH"]
-    assert (name.legal_form, name.qualifier[0].folded) == ("corp", "bakery")
+@pytest.mark.parametrize(
+    ("language", "first", "second"),
+    [
+        ("de", "Lübeck", "Luebeck"),
+        ("pl", "Warszawa", "Warszawie"),
+        ("ar", "الإِسْكَنْدَرِيَّة", "الاسكندرية"),
+        ("he", "יְרוּשָׁלַיִם", "ירושלים"),
+        ("zh", "广州", "廣州"),
+        ("zh-Hant", "东京", "東京"),
+        ("ko", "부산", unicodedata.normalize("NFD", "부산")),
+        ("ja", "ソニー", "ｿﾆｰ"),
+    ],
+)
+def test_spellings_of_other_languages_share_a_key(language, first, second):
+    assert normalize(first, language).key == normalize(second, language).key
+
+
+def test_a_name_is_parted_into_its_words_its_legal_form_and_its_qualifier():
+    name = normalize("Quenlor-SHH, Oslo Corporation (bakery)")
+    assert [word.folded for word in name.content] == ["quenlor", "shh", "oslo", "bakery"]
+    assert (name.n_main, name.n_own, name.legal_form) == (2, 3, "corp")
     assert normalize("Limited").words[0].folded == "limited"

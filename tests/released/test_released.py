@@ -140,10 +140,10 @@ def test_a_knowledge_base_in_another_language_is_built_again_in_it(releases, tmp
     assert KnowledgeBase.open(kb).site.language == "de"
 
 
-def test_a_name_index_keeps_its_vectors_and_gains_todays_tables(releases):
+def test_a_name_index_is_made_again_with_todays_tables(releases):
     linker = with_kb(releases[2], "list-kb").get_pipe(NAME)._linker
     assert sorted(linker.catalog.names.names) == ["Acme Hotel", "Paris", "Quenlor", "Quenlor Systems"]
-    assert linker.catalog.names.has_meaning_for(linker.network)
+    assert linker.gazetteer.rows_named("acme hotels")
 
 
 def test_bytes_link_the_same(releases):

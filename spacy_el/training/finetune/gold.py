@@ -133,6 +133,9 @@ def label_document(
 
 def _answer(linker: Linker, key: str) -> frozenset[int | str] | None:
     row = linker.catalog.row(key)
+    if linker.network.ranker is not None and linker.catalog.is_entry(row):
+        # The matcher answers for it, and the scorer would only learn that such names are NIL.
+        return None
     identities: frozenset[int | str] = frozenset([key, row, *linker.catalog.edits.twins(row)])
     return identities - {NIL, NO_ENTITY} if key else None
 

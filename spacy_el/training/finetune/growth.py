@@ -23,6 +23,7 @@ from spacy_el.storage.ragged import Ragged
 from spacy_el.text.passages import split_passages
 from spacy_el.training.finetune.gold import Counted, GoldDocument, chunks_of, evidence_of_document
 from spacy_el.training.finetune.history import History
+from spacy_el.training.finetune.list_lessons import learn_lessons
 from spacy_el.training.finetune.new_rows import rows_from_names
 from spacy_el.training.masking import LeaveOneOut
 
@@ -47,7 +48,10 @@ def grow_linker(
     distinct = list({document.identity: document for document in documents}.values())
     first_article = base.catalog.profiles.n_articles if base and base.catalog.profiles else 0
     kb = base.catalog.kb if base else added_kb or build_kb([], site=Site(language))
-    kb, history = _grow_kb(kb, base, added_kb, distinct, first_article, urls or {})
+    counted_before = History.of(kb)
+    uncounted = merge_kb(kb, added_kb) if added_kb and added_kb.identity not in counted_before.merged else kb
+    new = [document for document in distinct if document.identity not in counted_before.articles]
+    kb, history = _grow_kb(uncounted, counted_before, base, added_kb, new, first_article, urls or {})
     if not len(kb):
         raise UserError(
             "The linker has no entities to start from. Set its `weights` to a trained pipeline, name a "
@@ -76,35 +80,42 @@ def grow_linker(
         (moved_edits(base.catalog.edits, kb), base.catalog.table_rows) if base else (None, None)
     )
     known_names = (added_kb and stored_name_index(added_kb)) or (base.catalog.names if base else None)
-    names = build_name_index(kb, network.eval(), base=known_names or None)
+    names = build_name_index(kb, known_names or None)
     catalog = Catalog(kb, profiles, network.tokenizer, edits, table_rows=table_rows, names=names)
     keys = {kb.key(kb.row(key)) for _, key in links}
     if restrict:
         listed = () if added_kb is None else map(added_kb.key, range(len(added_kb)))
         catalog.restrict_to([*listed, *keys])
     seen = frozenset(keys) | (base.fine_tuned_entities if base else frozenset())
-    linker = Linker(network, catalog, temperature=base.temperature if base else 1.0, fine_tuned_entities=seen)
+    linker = Linker(network, catalog, fine_tuned_entities=seen)
+    if base is not None:
+        linker.temperature, linker.lessons = base.temperature, base.lessons
+    if new and linker.gazetteer is not None:
+        old_names = build_name_index(uncounted, known_names or None)
+        old_catalog = Catalog(
+            kb, profiles, network.tokenizer, catalog.edits, table_rows=table_rows, names=old_names
+        )
+        linker.lessons = learn_lessons(
+            Linker(network.eval(), old_catalog, lessons=linker.lessons), linker, new
+        )
     return linker, Counted([document.identity for document in distinct], together)
 
 
 def _grow_kb(
     kb: KnowledgeBase,
+    old: History,
     base: Linker | None,
     added_kb: KnowledgeBase | None,
-    documents: Sequence[GoldDocument],
+    new: Sequence[GoldDocument],
     first_article: int,
     urls: Mapping[str, str],
 ) -> tuple[KnowledgeBase, History]:
-    old = History.of(kb)
-    new = [document for document in documents if document.identity not in old.articles]
     history = History(
         {**old.articles, **{document.identity: number for number, document in enumerate(new, first_article)}},
         old.merged | ({added_kb.identity} if added_kb else set()),
     )
     if history == old:
         return kb, old
-    if added_kb and added_kb.identity not in old.merged:
-        kb = merge_kb(kb, added_kb)
     if links := Counter(link for document in new for link in document.links()):
         added = {entity.key: entity.name for entity in base.catalog.edits.added.values()} if base else {}
         # Nothing says that a new key is a page of the wiki, and no URL is better than a wrong one.

@@ -1,0 +1,69 @@
+"""What a user's labels have taught about a list. How often a name was linked is in the knowledge base."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+
+from spacy_el.gazetteer.matching import Matches
+from spacy_el.gazetteer.normalize import Case, NormalName
+
+# A judge's opinion counts for so many labels, and a phrase that was left unmarked for so many.
+_WEIGHT_OF_JUDGE, _WEIGHT_OF_UNMARKED = 0.7, 0.5
+
+
+class Tally(NamedTuple):
+    """How often a phrase was linked, was labelled as no entity of the list, and was left unmarked."""
+
+    n_linked: int = 0
+    n_rejected: int = 0
+    n_unmarked: int = 0
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """matcher, spotter: their corrections, as weights by feature
+    context: the spotter's weights for the encoder's states in and around a span
+    tallies: by the key of the entity that a phrase is nearest to, so that none holds against a later entry
+    labels: by key, the type that an entity's mentions were given, and under "" that of all entries
+    """
+
+    matcher: Mapping[str, float] = field(default_factory=dict)
+    spotter: Mapping[str, float] = field(default_factory=dict)
+    context: Sequence[float] = ()
+    tallies: Mapping[str, Mapping[str, Sequence[int]]] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)
+
+    def label_of(self, key: str, is_entry: bool) -> str:
+        return self.labels.get(key) or self.labels.get("", "") * is_entry
+
+    def tally(self, key: str, name: NormalName, matches: Matches) -> Tally:
+        tally = Tally(*self.tallies.get(key, {}).get(phrase_of(name), ()))
+        # Another knowledge base has lost the links, and the rest would tell half of the story.
+        return Tally() if tally.n_linked and not matches.uses.any() else tally
+
+
+def phrase_of(name: NormalName) -> str:
+    """The same for "Seizures" and "seizure", but not for "It" and "IT"."""
+    stems = " ".join([word.stem for word in name.words])
+    return stems.upper() if any(word.case == Case.INNER_CAPITALS for word in name.words) else stems
+
+
+def with_counts(matches: Matches, tally: Tally) -> Matches:
+    """The matcher's probabilities are a prior, which the labels of this very name outweigh."""
+    if not (tally.n_rejected or matches.uses.any()):
+        return matches
+    total = np.logaddexp(matches.logit, 0)
+    shares = matches.uses + _WEIGHT_OF_JUDGE * np.exp(matches.logits - total, dtype=np.float64)
+    logits = np.log(shares) - log(tally.n_rejected + _WEIGHT_OF_JUDGE * np.exp(-total))
+    return replace(matches, logits=logits).take(np.argsort(-logits, kind="stable"))
+
+
+def spot_logit_with_counts(logit: float, matches: Matches, tally: Tally) -> float:
+    linked, unlinked = float(matches.uses.sum()), tally.n_rejected + _WEIGHT_OF_UNMARKED * tally.n_unmarked
+    if not (linked or unlinked):
+        return logit
+    probability = 1 / (1 + np.exp(-np.clip(logit, -20, 20), dtype=np.float64))
+    return log(linked + _WEIGHT_OF_JUDGE * probability) - log(unlinked + _WEIGHT_OF_JUDGE * (1 - probability))

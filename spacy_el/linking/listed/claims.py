@@ -1,0 +1,108 @@
+"""Says which mentions may mean a user's entities, and how likely that is before any rival is heard."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from torch import Tensor
+
+from spacy_el.gazetteer.lessons import Lessons, Tally, spot_logit_with_counts, with_counts
+from spacy_el.gazetteer.matching import Matches
+from spacy_el.linking.beliefs import Beliefs
+from spacy_el.linking.linker import Linker
+from spacy_el.linking.listed.choosing import Choices, Claim
+from spacy_el.linking.listed.spot_features import SpotEvidence
+from spacy_el.linking.pairs import Context
+from spacy_el.model.scoring import Spans
+from spacy_el.text.mentions import Mention, Spotted
+
+_MIN_LOGIT_OF_VERBATIM_NAME = 1.0
+
+
+def spotter_logits(linker: Linker, evidence: SpotEvidence, lessons: Lessons) -> np.ndarray:
+    """(n_spots,) with the correction that labels have taught, but without their counts."""
+    spotter, features = linker.judges.spotter, evidence.features
+    # Only labels can show that a list's distinctive names are no mentions.
+    logits = np.maximum(
+        spotter(features), np.where(evidence.is_verbatim, _MIN_LOGIT_OF_VERBATIM_NAME, -np.inf)
+    )
+    logits += spotter.change(lessons.spotter, features, logits)
+    return logits + evidence.states @ np.array(lessons.context, np.float32) if lessons.context else logits
+
+
+def score_spots(linker: Linker, evidence: SpotEvidence) -> list[float]:
+    """The logit that each is a mention of one of its entities."""
+    return [
+        spot_logit_with_counts(logit, spot.matches, _tally(linker, spot.text, spot.matches))
+        for spot, logit in zip(
+            evidence.spots, spotter_logits(linker, evidence, linker.lessons).tolist(), strict=True
+        )
+    ]
+
+
+def list_choices(
+    linker: Linker, contexts: Sequence[Context], beliefs: Sequence[Beliefs], spans: Spans, vectors: Tensor
+) -> tuple[list[int], Choices | None]:
+    """The numbers of the mentions that have listed entities, and their choices."""
+    mentions = [mention for context in contexts for mention in context.mentions]
+    claims = {
+        number: claim
+        for number, (mention, matches) in enumerate(zip(mentions, _matches(linker, mentions), strict=True))
+        if matches and (claim := _claim(linker, mention, matches, beliefs[number]))
+    }
+    if not claims:
+        return [], None
+    claiming = {id(mentions[number]) for number in claims}
+    fewer = (Context(c.ids, [mention for mention in c.mentions if id(mention) in claiming]) for c in contexts)
+    kept = [context for context in fewer if context.mentions]
+    numbers = list(claims)
+    own = Spans(spans.output, spans.firsts[numbers], spans.lasts[numbers])
+    return numbers, Choices(linker, kept, list(claims.values()), own, vectors[numbers])
+
+
+def _matches(linker: Linker, mentions: Sequence[Mention]) -> list[Matches | None]:
+    assert linker.gazetteer is not None
+    found = [spot.matches if (spot := _spot_of(mention)) else None for mention in mentions]
+    asked = [
+        number
+        for number, mention in enumerate(mentions)
+        if found[number] is None
+        and mention.name.given is None
+        and (mention.number is not None or mention.is_rewritten)
+    ]
+    for number, matches in zip(
+        asked, linker.gazetteer.match([mentions[at].text for at in asked]), strict=True
+    ):
+        found[number] = matches
+    return found
+
+
+def _spot_of(mention: Mention) -> Spotted | None:
+    """An unlikely spot yields to what the text has shown the mention to stand for, as a ticker's firm."""
+    spot = mention.spotted
+    return spot if spot and (spot.logit > 0 or spot.text == mention.text or mention.is_tentative) else None
+
+
+def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs) -> Claim | None:
+    spot = _spot_of(mention)
+    matches = with_counts(matches, _tally(linker, spot.text if spot else mention.text, matches))
+    # The scorer knows best what this name has meant.
+    if beliefs.uses:
+        is_counted = np.isin(matches.rows, list(beliefs.uses))
+        if is_counted[0]:
+            return None
+        matches = matches.take(~is_counted)
+    claim = Claim(matches, spot.logit if spot else matches.logit, spot is None)
+    rival, probability = next(iter(beliefs.candidates.items()), ("", 0.0))
+    survivor = linker.catalog.edits.survivor
+    if isinstance(rival, str) or rival == survivor(int(matches.rows[0])):
+        return claim
+    return replace(claim, rival=rival, rival_probability=probability, rival_uses=beliefs.uses.get(rival, 0.0))
+
+
+def _tally(linker: Linker, text: str, matches: Matches) -> Tally:
+    if not linker.lessons.tallies or linker.gazetteer is None:
+        return Tally()
+    return linker.lessons.tally(
+        linker.catalog.key(int(matches.rows[0])), linker.gazetteer.normalize(text), matches
+    )

@@ -1,0 +1,112 @@
+"""How each spot lies to the characters, the words, the tagged names and the other spots around it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import log1p
+from typing import NamedTuple
+
+from spacy_el.gazetteer.features import NEGATIONS
+from spacy_el.gazetteer.normalize import IS_UNSPACED
+from spacy_el.kb.names import fold
+from spacy_el.linking.linker import Linker
+from spacy_el.linking.listed.spots import Spot
+from spacy_el.text.mentions import Mention
+from spacy_el.text.passages import Passage
+
+_HYPHENS = "-‐‑"
+
+
+class SpotCues(NamedTuple):
+    """The outer name is a tagged one that reaches beyond the spot. A sure spot has a likely match."""
+
+    is_glued: bool
+    follows_hyphen: bool
+    precedes_hyphen: bool
+    follows_negation: bool
+    is_in_address: bool
+    crosses_line: bool
+    is_tagged: bool
+    joins_tagged_names: bool
+    n_outer_before: float
+    n_outer_after: float
+    outer_is_known: bool
+    outer_share_listed: float
+    outer_rarity: float
+    outer_is_common: float
+    outer_is_omitted: float
+    is_tagged_elsewhere: bool
+    is_part_of_another_name: bool
+    is_in_sure_spot: bool
+    holds_sure_spot: bool
+    is_named_in_full: bool
+    n_sure_phrases: float
+    sure_phrases_per_word: float
+
+
+def spot_cues(
+    linker: Linker, passage: Passage, spots: Sequence[Spot], tagged: Sequence[Mention]
+) -> Iterator[SpotCues]:
+    assert linker.gazetteer is not None
+    plain, words, knowledge = passage.document.words.plain, passage.word_texts, linker.gazetteer.knowledge
+    sure = [spot for spot in spots if spot.matches.is_exact[0] and not spot.is_conjunct]
+    sure_at, texts_of_row = defaultdict(list), defaultdict(set)
+    for spot in sure:
+        texts_of_row[int(spot.matches.rows[0])].add(len(spot.text))
+        for word in range(spot.first, spot.last + 1):
+            sure_at[word].append((spot.start, spot.end))
+    tagged_at: dict[int, tuple[int, int, Mention]] = {}
+    tagged_names, parts_of_others = set(), set()
+    for mention in tagged:
+        first, last = passage.words_of(mention)
+        tagged_at |= dict.fromkeys(range(first, last + 1), (first, last, mention))
+        tagged_names.add(mention.name.folded)
+        if last > first and (mention.start, mention.end) not in sure_at.get(first, ()):
+            parts_of_others |= {words[first], words[last]}
+    # A text that has many of the list's longer names is about the list.
+    phrases = {spot.text.lower() for spot in sure if spot.last > spot.first}
+    for spot in spots:
+        first, last, start, end = spot.first, spot.last, spot.start, spot.end
+        before, after = plain[max(start - 1, 0) : start] or " ", plain[end : end + 1] or " "
+        outer_first, _, left = tagged_at.get(first, (first, last, None))
+        _, outer_last, right = tagged_at.get(last, (first, last, None))
+        outer = left if outer_first < first else right if outer_last > last else None
+        places = [
+            at
+            for at in (*range(outer_first, first), *range(last + 1, outer_last + 1))
+            if words[at][0].isalnum()
+        ]
+        others = [fold(words[at]) for at in places]
+        overlapping = [
+            span for word in {first, last} for span in sure_at.get(word, ()) if span != (start, end)
+        ]
+        n_phrases = len(phrases) - (spot.text.lower() in phrases)
+        yield SpotCues(
+            is_glued=any(edge.isalnum() and not IS_UNSPACED.match(edge) for edge in (before, after))
+            and not IS_UNSPACED.match(spot.text),
+            follows_hyphen=before in _HYPHENS,
+            precedes_hyphen=after in _HYPHENS,
+            follows_negation=before in _HYPHENS
+            and plain[max(start - 8, 0) : start - 1].lower().rpartition(" ")[2] in NEGATIONS,
+            is_in_address=any(
+                mark in edge
+                for edge in (words[first], words[last])
+                for mark in ("://", "@", "www.", "_", "\\")
+            ),
+            crosses_line="\n" in plain[start:end],
+            is_tagged=left is not None and left is right and outer is None,
+            joins_tagged_names=left is not right,
+            n_outer_before=log1p(first - outer_first),
+            n_outer_after=log1p(outer_last - last),
+            outer_is_known=outer is not None and linker.catalog.knows(outer.name.folded),
+            outer_share_listed=sum(at in sure_at for at in places) / (len(places) or 1),
+            outer_rarity=max(map(knowledge.space.rarity, others), default=0),
+            outer_is_common=min((knowledge.usage.of_word(word).lowercase for word in others), default=0),
+            outer_is_omitted=min((knowledge.usage.of_word(word).omitted for word in others), default=0),
+            is_tagged_elsewhere=fold(spot.text) in tagged_names,
+            is_part_of_another_name=outer is None and spot.text in parts_of_others,
+            is_in_sure_spot=any(low <= start and end <= high for low, high in overlapping),
+            holds_sure_spot=any(start <= low and high <= end for low, high in overlapping),
+            is_named_in_full=max(texts_of_row.get(int(spot.matches.rows[0]), [0])) > len(spot.text) + 2,
+            n_sure_phrases=log1p(n_phrases) / 2,
+            sure_phrases_per_word=log1p(100 * n_phrases / (len(words) + 20)),
+        )

@@ -1,0 +1,174 @@
+"""Finds the spans of some passages that may be a user's names. The spotter then judges them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import regex
+
+from spacy_el.gazetteer.gazetteer import Gazetteer
+from spacy_el.gazetteer.matching import NO_MATCHES, Matches
+from spacy_el.gazetteer.normalize import IS_UNSPACED, WORD, word_of
+from spacy_el.gazetteer.spotting import find_runs
+from spacy_el.kb.names import fold
+from spacy_el.linking.linker import Linker
+from spacy_el.text.mentions import Mention
+from spacy_el.text.passages import Passage
+
+# A span whose best name is this unlikely is not worth the spotter's time.
+MIN_MATCH_LOGIT = -4.0
+_MAX_WORDS_OF_SHORT_FORM = 3
+# In a script without spaces, so many characters are a name wherever the tokenizer has cut.
+_MIN_LENGTH_ACROSS_WORDS = 5
+_SHORTENED_WORD = regex.compile(r"\b\p{Lu}\p{Ll}{0,3}\. $")
+_NEGATING_PREFIXES = ("non-", "Non-", "non ")
+_TAKES_PARTICLES = regex.compile(r"\p{Hangul}{2}$")
+
+
+@dataclass(slots=True)
+class Spot:
+    """The characters `start` to `end`, which lie in the words `first` to `last` of the passage.
+
+    `text` is more than they say if they are a defined abbreviation, or one part of a coordination.
+    """
+
+    passage: Passage
+    start: int
+    end: int
+    text: str
+    is_chosen: bool = False
+    is_abbreviation: bool = False
+    is_conjunct: bool = False
+    is_defined_otherwise: bool = False
+    first: int = 0
+    last: int = 0
+    matches: Matches = NO_MATCHES
+
+
+def find_spots(
+    linker: Linker, passages: Sequence[Passage], tagged: Sequence[Sequence[Mention]]
+) -> list[Spot]:
+    """Spots may overlap. They are in the order of the passages."""
+    gazetteer = linker.gazetteer
+    if gazetteer is None:
+        return []
+    spots: list[Spot] = []
+    # One call for all is much faster, and the gazetteer remembers.
+    definitions = [item for p in passages if p.document.detect for item in p.document.definitions.items()]
+    gazetteer.match([text for short_form, defined in definitions for text in (short_form, defined.long_form)])
+    for passage, names, spelled in zip(passages, tagged, _spelled_names(gazetteer, passages), strict=True):
+        if not passage.document.detect:
+            continue
+        chosen = [_chosen(passage, *span) for span in _tagged_spans(passage, names)]
+        # Words that are a name as they stand come before their reading as part of a coordination.
+        found = [
+            *chosen,
+            *sorted(spelled, key=lambda spot: not spot.is_conjunct),
+            *_abbreviations(linker, passage),
+        ]
+        by_span = {(spot.start, spot.end): spot for spot in _placed(passage, found)}
+        for spot in chosen:
+            by_span.get((spot.start, spot.end), spot).is_chosen = True
+        spots += by_span.values()
+    for widely in (False, True):
+        group = [spot for spot in spots if spot.is_chosen == widely]
+        for spot, matches in zip(
+            group, gazetteer.match([spot.text for spot in group], widely=widely), strict=True
+        ):
+            spot.matches = matches
+    return [spot for spot in spots if spot.matches and spot.matches.logit >= MIN_MATCH_LOGIT]
+
+
+def keeps_short_form(linker: Linker, short_form: str, long_form: str) -> bool:
+    """Whether an abbreviation is itself a listed name, as a ticker is, and its long form is unknown."""
+    if linker.gazetteer is None or linker.catalog.knows(fold(long_form)):
+        return False
+    short, long = linker.gazetteer.match([short_form, long_form])
+    return bool(short.feature("same_text")) and long.logit < 0 and long.rows[:1].tolist() != [short.rows[0]]
+
+
+def _chosen(passage: Passage, start: int, end: int) -> Spot:
+    """A span that is a name for another reason than its spelling, and so is searched for widely."""
+    return Spot(passage, start, end, passage.document.name_at(start, end), is_chosen=True)
+
+
+def _tagged_spans(passage: Passage, names: Sequence[Mention]) -> Iterator[tuple[int, int]]:
+    """Each as it is, and with a shortened word before it, whose full stop ends a name too early."""
+    for name in names:
+        yield name.start, name.end
+        if shortened := _SHORTENED_WORD.search(
+            passage.document.words.plain, max(name.start - 8, 0), name.start
+        ):
+            yield shortened.start(), name.end
+
+
+def _spelled_names(gazetteer: Gazetteer, passages: Sequence[Passage]) -> list[list[Spot]]:
+    found: list[regex.Match[str]] = []
+    owners: list[int] = []
+    for number, passage in enumerate(passages):
+        if passage.document.detect:
+            bounds = int(passage.word_starts[0]), int(passage.word_ends[-1])
+            found += WORD.finditer(passage.document.words.plain, *bounds)
+            owners += [number] * (len(found) - len(owners))
+    words, spots = [word_of(word[0], gazetteer.language) for word in found], [list[Spot]() for _ in passages]
+    for run in sorted({run for search in gazetteer.searches if words for run in find_runs(search, words)}):
+        if len({owners[word] for word in (run if run.end >= 0 else run[:2])}) > 1:
+            continue
+        passage = passages[owners[run.first]]
+        start, end = _with_edges(
+            passage.document.words.plain, found[run.first].start(), found[run.last].end()
+        )
+        text = passage.document.name_at(start, end)
+        if run.end >= 0:
+            shared = passage.document.name_at(found[run.shared].start(), found[run.end].end())
+            text = f"{text} {shared}" if run.shared > run.last else f"{shared} {text}"
+        spots[owners[run.first]].append(Spot(passage, start, end, text, is_conjunct=run.end >= 0))
+    return spots
+
+
+def _with_edges(plain: str, start: int, end: int) -> tuple[int, int]:
+    """With the bracket that the span has opened or closed."""
+    n_open = plain.count("(", start, end) - plain.count(")", start, end)
+    return start - (n_open < 0 and plain.endswith("(", 0, start)), end + (
+        n_open > 0 and plain.startswith(")", end)
+    )
+
+
+def _abbreviations(linker: Linker, passage: Passage) -> Iterator[Spot]:
+    """The long forms that the text defines, and the uses of their abbreviations."""
+    if not (definitions := passage.document.definitions):
+        return
+    openings = {short_form[:2] for short_form in definitions}
+    words, starts, ends = passage.word_texts, passage.word_starts.tolist(), passage.word_ends.tolist()
+    for definition in definitions.values():
+        if starts[0] <= definition.start and definition.end <= ends[-1]:
+            yield _chosen(passage, definition.start, definition.end)
+    for first in (place for place, word in enumerate(words) if word[:2] in openings or word.isupper()):
+        for last in range(first, min(first + _MAX_WORDS_OF_SHORT_FORM, len(words))):
+            short_form = passage.text_of(first, last)
+            if defined := definitions.get(short_form) or definitions.get(short_form.removesuffix("s")):
+                spot = _chosen(passage, starts[first], ends[last])
+                if keeps_short_form(linker, short_form, defined.long_form):
+                    spot.is_defined_otherwise = True
+                else:
+                    spot.text, spot.is_abbreviation = defined.long_form, True
+                yield spot
+
+
+def _placed(passage: Passage, spots: Sequence[Spot]) -> Iterator[Spot]:
+    """With their words. None may leave its block, be negated, or cut a word of a script without spaces."""
+    plain, blocks = passage.document.words.plain, passage.follows_break.cumsum().tolist()
+    starts, ends = passage.word_starts.tolist(), passage.word_ends.tolist()
+    firsts = passage.word_ends.searchsorted(np.array([spot.start for spot in spots]), side="right")
+    lasts = passage.word_starts.searchsorted(np.array([spot.end for spot in spots])) - 1
+    for spot, first, last in zip(spots, firsts.tolist(), lasts.tolist(), strict=True):
+        if first > last or blocks[first] != blocks[last] or plain.endswith(_NEGATING_PREFIXES, 0, spot.start):
+            continue
+        if plain[spot.end : ends[last]] == ".":
+            spot.end += 1
+        cuts = [spot.start] * (spot.start > starts[first])
+        cuts += [spot.end] * (spot.end < ends[last] and not _TAKES_PARTICLES.search(spot.text))
+        is_inside = any(IS_UNSPACED.match(plain, cut - 1) and IS_UNSPACED.match(plain, cut) for cut in cuts)
+        if not is_inside or spot.end - spot.start >= _MIN_LENGTH_ACROSS_WORDS:
+            spot.first, spot.last = first, last
+            yield spot

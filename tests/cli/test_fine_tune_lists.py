@@ -1,0 +1,93 @@
+"""Teaching a list with a few labels. The lists and sentences are made up."""
+
+import json
+
+import pytest
+import spacy
+import torch
+
+from tests.cli.in_process import spacy_el
+from tests.linking.lists import NAME, links_in
+
+SKILLS = "id,name\npython,Python\njava,Java\nkotlin,Kotlin\nteams,teamwork\nzorvath,Zorvath\nk8s,Kubernetes\n"
+FRAMES = [
+    "We use {} every day.",
+    "You have five years of {}.",
+    "Our code needs {} and care.",
+    "{} is a plus.",
+]
+
+
+def labelled(frame, name, entity, **fields):
+    start = frame.index("{}")
+    mentions = [{"start": start, "end": start + len(name), "entity": entity}] if entity != "" else []
+    return {"text": frame.format(name), "mentions": mentions, **fields}
+
+
+def tuned(folder, records, *options):
+    (folder / "train.jsonl").write_text("\n".join(map(json.dumps, records)))
+    finished = spacy_el("fine-tune", folder / "train.jsonl", "-o", folder / "tuned", "--force", *options)
+    assert not finished.failed, finished.err
+    return spacy.load(folder / "tuned")
+
+
+@pytest.fixture(scope="module")
+def kb(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("skills")
+    (folder / "skills.csv").write_text(SKILLS)
+    assert not spacy_el("kb", "build", folder / "skills.csv", "-o", folder / "kb").failed
+    return folder / "kb"
+
+
+@pytest.fixture(scope="module")
+def taught(kb):
+    pairs = [("Python", "python"), ("Java", "java"), ("container wrangling", "k8s"), ("Zorvath", "")]
+    return tuned(kb.parent, [labelled(frame, *pair) for frame in FRAMES for pair in pairs], "--kb", kb)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Backend development using Python.", {"Python": "python"}),
+        ("Backend development using Kotlin.", {"Kotlin": "kotlin"}),
+        ("Some container wrangling would help.", {"container wrangling": "k8s"}),
+        ("Backend development using Zorvath.", {}),
+        ("Backend development using [Zorvath].", {"Zorvath": "zorvath"}),
+    ],
+)
+def test_labels_teach_a_phrase_and_an_unmarked_name_and_keep_the_rest(taught, text, expected):
+    assert links_in(taught, text) == expected
+
+
+def test_few_labels_of_a_list_leave_the_network_as_it_was(taught):
+    fresh = spacy.blank("en").add_pipe(NAME)._linker.network
+    torch.testing.assert_close(
+        taught.get_pipe(NAME)._linker.network.tagger.state_dict(), fresh.tagger.state_dict()
+    )
+
+
+def test_partial_labels_count_nothing_against_a_name(kb, tmp_path):
+    records = [labelled(f"{frame} Zorvath too.", "Java", "java", exhaustive=False) for frame in FRAMES]
+    assert links_in(tuned(tmp_path, records, "--kb", kb), "We use Zorvath.") == {"Zorvath": "zorvath"}
+
+
+def test_a_rejected_name_stays_unlinked_until_the_list_has_it(kb, tmp_path):
+    records = [labelled("{}", "Kotlins", None), labelled("{}", "Java SE", "java")]
+    nlp = tuned(tmp_path, records, "--kb", kb)
+    assert links_in(nlp, "[Kotlins]") == {} and links_in(nlp, "[Kotlin 2]") == {"Kotlin 2": "kotlin"}
+    nlp.get_pipe(NAME).add_entity("band", name="Kotlins")
+    assert links_in(nlp, "[Kotlins]") == {"Kotlins": "band"}
+
+
+def test_a_second_run_keeps_the_lessons_of_the_first_and_an_update_keeps_both(taught, kb, tmp_path):
+    records = [labelled(frame, "snake charming", "python") for frame in FRAMES]
+    tuned(tmp_path, records, "--model", kb.parent / "tuned")
+    (tmp_path / "skills.csv").write_text(SKILLS + "rust,Rust\n")
+    assert not spacy_el(
+        "entities", "update", tmp_path / "tuned", tmp_path / "skills.csv", "-o", tmp_path / "new"
+    ).failed
+    text = "We need snake charming, container wrangling and Zorvath."
+    assert links_in(spacy.load(tmp_path / "new"), text) == {
+        "snake charming": "python",
+        "container wrangling": "k8s",
+    }

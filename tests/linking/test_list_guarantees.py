@@ -1,0 +1,155 @@
+"""What a list may be trusted to do. The lists and sentences are made up."""
+
+import pytest
+import spacy
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.linking.lists import NAME, links_in, with_list
+
+CHIPS = "Semiconductors company based in Santa Clara, California"
+FIRMS = [
+    *({"name": name, "description": CHIPS} for name in ("Intel", "Nvidia")),
+    *("Meta Platforms", "Ford Motor Company", "ON Semiconductor", "Target Corporation", "BlueHarbor"),
+    *("IDEX", "Coca-Cola", "Bank of Ireland", "Lowe's", "Loews", "Verizon"),
+    {"name": "Visa Inc.", "aliases": ["V"]},
+    {"name": "Gartner", "aliases": ["IT"]},
+    {"name": "Trailhead 2", "aliases": ["TH-2"]},
+]
+LISTS = {
+    "firms": FIRMS,
+    "skills": ["Java", "Python", "energy", "cyber security"],
+    "places": ["Niger", "Chad", "Austria", "Fort Collins", "Mount Vernon"],
+    "diseases": ["hepatitis A", "hepatitis B", "hepatitis C", "spina bifida", "Alzheimer's disease"],
+}
+
+
+@pytest.fixture(scope="module")
+def pipelines():
+    return {name: with_list(entries) for name, entries in LISTS.items()}
+
+
+@pytest.mark.parametrize(
+    ("kb", "text", "expected"),
+    [
+        ("firms", "Intel shares rose.", {"Intel": "Intel"}),
+        (
+            "firms",
+            "Meta and Ford reported earnings.",
+            {"Meta": "Meta Platforms", "Ford": "Ford Motor Company"},
+        ),
+        ("firms", "Tariffs on semiconductors will rise.", {}),
+        ("firms", "It trades at less than 5 times its earnings.", {}),
+        ("firms", "We missed our sales target.", {}),
+        ("firms", "The cargo went with Blue Harbor.", {"Blue Harbor": "BlueHarbor"}),
+        ("firms", "The zip of my TH2 broke.", {"TH2": "Trailhead 2"}),
+        ("firms", "[IBEX Ltd]", {}),
+        ("firms", "[RHYTHM PHARMACEUTICALS, INC.]", {}),
+        ("firms", "[Bank of Iceland]", {}),
+        ("firms", "[LOWES COMPANIES INC]", {"LOWES COMPANIES INC": "Lowe's"}),
+        ("firms", "[VERIZON COMMUNICATIONS INC]", {"VERIZON COMMUNICATIONS INC": "Verizon"}),
+        ("skills", "Java Python Docker and AWS", {"Java": "Java", "Python": "Python"}),
+        ("skills", "Core Java", {"Java": "Java"}),
+        ("skills", "We want an energetic person.", {}),
+        ("skills", "You know about cybersecurity.", {"cybersecurity": "cyber security"}),
+        ("places", "[Nigeria]", {}),
+        ("places", "Wheat from Australia and oil from Nigeria arrived.", {}),
+        (
+            "places",
+            "They left Ft. Collins for Mt. Vernon.",
+            {"Ft. Collins": "Fort Collins", "Mt. Vernon": "Mount Vernon"},
+        ),
+        (
+            "diseases",
+            "It tests for hepatitis B and C too.",
+            {"hepatitis B": "hepatitis B", "C": "hepatitis C"},
+        ),
+        ("diseases", "It showed occult spina bifida.", {"spina bifida": "spina bifida"}),
+        ("diseases", "Her father has Alzhiemer's disease.", {"Alzhiemer's disease": "Alzheimer's disease"}),
+    ],
+)
+def test_a_list_links_its_names_and_no_others(pipelines, kb, text, expected):
+    assert links_in(pipelines[kb], text) == expected
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    name=st.sampled_from(["Quenlor", "Vexmor Robotics", "Zorvath Mill", "KX-4410", "brindolamine"]),
+    description=st.sampled_from(["", CHIPS, "A village in Peru", "A French poet", "of the", "A rash"]),
+    label=st.sampled_from(["", "PERSON", "LOC", "ORG", "product"]),
+    popularity=st.sampled_from([0, 1, 1e9]),
+    aliases=st.lists(st.sampled_from(["Q", "the thing", "Paris", "Robotics"]), unique=True),
+    text=st.sampled_from(["{} shares rose.", "We spoke of {} at lunch.", "{}", "It was sent to {}, twice."]),
+)
+def test_a_distinctive_name_links_whatever_else_its_row_says(
+    name, description, label, popularity, aliases, text
+):
+    row = {"description": description, "label": label, "popularity": popularity, "aliases": aliases}
+    nlp = with_list([{"name": name, **row}, {"name": "Marbeck", "popularity": 500}])
+    assert links_in(nlp, text.format(name)) == links_in(nlp, text.format(f"[{name}]")) == {name: name}
+
+
+@pytest.mark.parametrize("description", [CHIPS, "A French poet", "A chain of shops that sell toys"])
+def test_a_description_alone_never_lowers_a_given_span(description):
+    def score(**row):
+        nlp = with_list([{"name": "Target Stores", **row}])
+        return (
+            nlp.get_pipe(NAME).link_spans([nlp.make_doc("Target Shops fell.")], [[(0, 12)]])[0][0].nil_score
+        )
+
+    assert score(description=description) <= score() + 1e-6
+
+
+@pytest.fixture(scope="module")
+def beside_wikipedia():
+    nlp = spacy.blank("en")
+    linker = nlp.add_pipe(NAME)
+    linker.add_entity("my:intel", name="Intel", description=CHIPS)
+    linker.add_entity("my:oracle", name="Oracle")
+    linker.add_entity("my:mercury", name="Mercury", description="Our payroll system for paying salaries")
+    for key, alias in (("Michael_Jordan", "Jordan"), ("Target_Corporation", "TGT"), ("IBM", "Big Blue")):
+        linker.add_alias(key, alias)
+    return nlp
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "key"),
+    [
+        ("Intel shares rose.", "Intel", "my:intel"),
+        ("Oracle shares rose.", "Oracle", "my:oracle"),
+        ("Salaries are paid through Mercury every month.", "Mercury", "my:mercury"),
+        ("Mercury is the closest planet to the Sun.", "Mercury", "Mercury_(planet)"),
+        ("Amman is the capital of Jordan.", "Jordan", "Jordan"),
+        ("Jordan scored 40 points for the Bulls.", "Jordan", "Michael_Jordan"),
+        ("We missed our sales target.", "target", None),
+        ("Big Blue sells servers.", "Big Blue", "IBM"),
+    ],
+)
+def test_a_users_name_wins_unless_the_text_means_another_thing(beside_wikipedia, text, name, key):
+    assert links_in(beside_wikipedia, text).get(name) == key
+
+
+@pytest.mark.parametrize(
+    ("language", "name", "text", "found"),
+    [
+        ("de", "Göttingen", "Der Zug hält heute nicht in Goettingen.", "Goettingen"),
+        ("de", "Marbeck", "Die Marbeck-Aktie fiel am Montag.", "Marbeck"),
+        ("fr", "Airbus", "Les commandes d'Airbus augmentent.", "Airbus"),
+        ("it", "Abruzzo", "I monti dell'Abruzzo sono alti.", "Abruzzo"),
+        ("tr", "Ankara", "Yarın sabah Ankara'dan döneceğiz.", "Ankara"),
+        ("pl", "Częstochowa", "Pracuję w Częstochowie od maja.", "Częstochowie"),
+        ("ar", "الرياض", "عقد المؤتمر بالرياض اليوم.", "بالرياض"),
+        ("ko", "현대자동차", "현대자동차가 새 차를 내놓았다.", "현대자동차"),
+        ("zh", "沈阳", "他明天要去瀋陽。", "瀋陽"),
+        (
+            "zh",
+            "上海交通大学医学院附属瑞金医院",
+            "她在上海交通大学医学院附属瑞金医院工作。",
+            "上海交通大学医学院附属瑞金医院",
+        ),
+        ("th", "ภูเก็ต", "เดือนหน้าเราจะบินไปภูเก็ต", "ภูเก็ต"),
+        ("ja", "京都", "兄は東京都で働いている。", None),
+    ],
+)
+def test_a_name_is_found_as_its_language_writes_it(language, name, text, found):
+    assert links_in(with_list([name, "Quenlor"], language), text) == ({found: name} if found else {})
