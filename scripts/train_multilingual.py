@@ -20,8 +20,8 @@ from spacy_el.errors import UserError
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import ANY_LANGUAGE
 from spacy_el.linking.archive import write_archive
+from spacy_el.linking.features.spelling import Spelling
 from spacy_el.linking.linker import Linker
-from spacy_el.linking.spelling import Spelling
 from spacy_el.model.batch import Batch
 from spacy_el.model.kinds import KIND_FEATURES
 from spacy_el.model.network import Network

@@ -25,7 +25,7 @@ from benchmarks.sets.lists import GoldText
 from benchmarks.sets.news import DEVELOPMENT, read_set
 from spacy_el.commands.loading import load_pipeline
 from spacy_el.kb.records import NIL
-from spacy_el.linking.features import FEATURES
+from spacy_el.linking.features.definitions import FEATURES
 from spacy_el.linking.inference import link_documents
 from spacy_el.linking.results import Link, LinkSettings
 from spacy_el.pipeline.documents import plain_document

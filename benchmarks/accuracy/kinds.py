@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spacy_el.catalog.kinds import (
+from spacy_el.catalog.kind_codes import (
     NO_KIND,
     KindEvidence,
     classify,

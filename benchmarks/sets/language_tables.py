@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
-from benchmarks.sets.tables import LEAST_CLICKS, Pages, rows, write_tables
+from benchmarks.sets.tables import MIN_CLICKS, Pages, rows, write_tables
 from spacy_el.kb.names import title_of
 from spacy_el.readers.annotated_jsonl import read_jsonl
 from spacy_el.readers.problems import Problems
@@ -24,7 +24,7 @@ def write_language(data: Path, language: str, output: Path, *, for_training: boo
     if for_training:
         texts = read_jsonl(folder / f"{language}-leads-train.jsonl.xz", Problems())
         links -= Counter(title_of(mention.entity) for text in texts for mention in text.mentions)
-    views = {title: count * LEAST_CLICKS for title, count in links.items()}
+    views = {title: count * MIN_CLICKS for title, count in links.items()}
     write_tables(SimpleNamespace(views=views, redirects={}, properties={}), output, wiki=f"{language}wiki")
 
 

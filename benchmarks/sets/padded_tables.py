@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.sets.tables import CLICKSTREAM, LEAST_CLICKS, Pages, packed, quoted, rows, write_sql
+from benchmarks.sets.tables import CLICKSTREAM, MIN_CLICKS, Pages, packed, quoted, rows, write_sql
 from spacy_el.storage.folders import replacing_folder
 
 # English Wikipedia in 2026. Articles include disambiguation pages.
@@ -114,7 +114,7 @@ class PaddedWiki:
         for start in range(0, n_rows, BLOCK):
             ranks = np.arange(start, min(start + BLOCK, n_rows)) + 1
             ends = self.numbers.choice(self.n_articles, (2, len(ranks)), p=weights / weights.sum())
-            counts = (LEAST_CLICKS * (n_rows / ranks) ** 0.8).astype(int)
+            counts = (MIN_CLICKS * (n_rows / ranks) ** 0.8).astype(int)
             for source, target, count in zip(*ends.tolist(), counts.tolist(), strict=True):
                 if self.rng.random() < SHARE_OF_LINKS:
                     yield f"{self.clicked(source)}\t{self.clicked(target)}\tlink\t{count}\n"

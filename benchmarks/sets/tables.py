@@ -19,11 +19,11 @@ from spacy_el.storage.folders import replacing_folder
 DUMP, CLICKSTREAM = "enwiki-20231101", "clickstream-enwiki-2023-11.tsv.gz"
 # Most rows of the real page table are talk pages, user pages and the like.
 PADDING_NAMESPACES = (1, 3)
-LEAST_CLICKS = 10
+MIN_CLICKS = 10
 IS_A = re.compile(
     r"\b(?:is|was|are|were) (?:an?|the) (.{3,}?)(?=[,;(]|\.(?: |$)| (?:that|which|who|whose|where) |$)"
 )
-MOST_WORDS = 10
+MAX_WORDS = 10
 # Wikidata gives codes as aliases, such as "CD" for the Congo, which are no redirects.
 LONGEST_CODE = 2
 
@@ -40,7 +40,7 @@ def capitalised(title: str) -> str:
 
 def short_description(lead: str) -> str:
     found = IS_A.search(lead)
-    return capitalised(" ".join(found[1].split()[:MOST_WORDS])) if found else ""
+    return capitalised(" ".join(found[1].split()[:MAX_WORDS])) if found else ""
 
 
 class Pages:
@@ -164,7 +164,7 @@ def write_tables(
             file.writelines(
                 f"other-search\t{title.replace(' ', '_')}\texternal\t{views}\n"
                 for title, views in pages.views.items()
-                if views >= LEAST_CLICKS
+                if views >= MIN_CLICKS
             )
             file.writelines(f"{source}\t{target}\tlink\t0\n".replace(" ", "_") for source, target in links)
     print(f"{output}: {len(pages.views):,} pages and {len(pages.redirects):,} redirects")

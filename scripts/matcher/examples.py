@@ -16,11 +16,11 @@ from scripts.matcher.worlds import World
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.counting import build_profiles
 from spacy_el.catalog.profiles import Profiles
+from spacy_el.entities.editing import add_entity, remove_entity
 from spacy_el.gazetteer.name_index import build_name_index
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.records import NO_ENTITY, Site
 from spacy_el.linking.detection import spot_evidence
-from spacy_el.linking.editing import add_entity, remove_entity
 from spacy_el.linking.inference import Weighed, encoded_batches, find_mentions, weigh_mentions
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.listed.choosing import CHOICE_FEATURES, RIVAL_FEATURES, rival_strengths

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spacy_el.catalog.kinds import kind_numbers, sure_code
+from spacy_el.catalog.kind_codes import kind_numbers, sure_code
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.normalize import LEGAL_FORMS
 from spacy_el.kb.build import extend_kb

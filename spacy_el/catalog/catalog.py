@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from spacy_el.catalog.edits import Edits
-from spacy_el.catalog.kinds import (
+from spacy_el.catalog.kind_codes import (
     UNCLASSIFIED,
     KindEvidence,
     can_classify,

@@ -9,7 +9,7 @@ import torch
 from spacy_el.catalog.contexts import ContextCounter, Contexts, unit_rows
 from spacy_el.catalog.evidence import Evidence
 from spacy_el.catalog.inlinks import Inlinks
-from spacy_el.catalog.kinds import KindEvidence, LinkSamples, can_classify, classify
+from spacy_el.catalog.kind_codes import KindEvidence, LinkSamples, can_classify, classify
 from spacy_el.catalog.profiles import Profiles, TopicSpace
 from spacy_el.catalog.recency import RecentLinks
 from spacy_el.catalog.wording import Wording, encode_wording

@@ -7,7 +7,7 @@ import numpy as np
 from spacy_el.kb.knowledge_base import KnowledgeBase
 
 _N_SAMPLED = 50_000
-_LEAST_LINKS_FOR_RATIO = 3
+_MIN_LINKS_FOR_RATIO = 3
 
 
 class PopularityScale:
@@ -17,7 +17,7 @@ class PopularityScale:
         self._step = len(kb) // _N_SAMPLED + 1
         popularity, links = kb.popularity[:: self._step], kb.link_counts[:: self._step]
         self._sorted = np.sort(popularity[(popularity > 0) & ((links > 0) | (not only_linked))])
-        both = (popularity > 0) & (links >= _LEAST_LINKS_FOR_RATIO)
+        both = (popularity > 0) & (links >= _MIN_LINKS_FOR_RATIO)
         # For an entity that is linked, but that the source of popularity missed.
         self.per_link = float(np.median(popularity[both] / links[both])) if both.any() else 0.0
 

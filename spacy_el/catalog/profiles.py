@@ -155,7 +155,7 @@ class Profiles(Store):
 
     @cached_property
     def kinds(self) -> np.ndarray:
-        """(n_entities,) the codes of `catalog.kinds`, which are 0 for an entity that is not classified."""
+        """(n_entities,) the codes of `kind_codes.py`, which are 0 for an entity that is not classified."""
         return self.parts["kinds"] if "kinds" in self.parts else np.zeros(len(self.inlinks), np.uint8)
 
     @cached_property

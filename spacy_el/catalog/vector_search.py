@@ -13,7 +13,7 @@ from spacy_el.model.network import Network
 
 _BLOCK_ROWS = 16_384
 # Below this many entities, exact search is fast enough.
-LEAST_ROWS_FOR_INDEX = 500_000
+MIN_ROWS_FOR_INDEX = 500_000
 
 
 class EntitySearch:
@@ -27,9 +27,9 @@ class EntitySearch:
         self.edited_rows = np.array(sorted(catalog.edits.added), np.int64)
         self.edited = self._vectors(self.edited_rows)
         self.index = None
-        if len(self.stored) >= LEAST_ROWS_FOR_INDEX and network.device.type == "cpu" and _can_use_faiss():
+        if len(self.stored) >= MIN_ROWS_FOR_INDEX and network.device.type == "cpu" and _can_use_faiss():
             rows = np.flatnonzero(catalog.edits.usable(np.arange(len(self.stored))))
-            self.index = QuantisedIndex(self.stored, rows) if len(rows) >= LEAST_ROWS_FOR_INDEX else None
+            self.index = QuantisedIndex(self.stored, rows) if len(rows) >= MIN_ROWS_FOR_INDEX else None
 
     def best_rows(self, spans: Tensor, n_best: int) -> list[list[int]]:
         """For each of `spans`, (n_mentions, entity_width), up to `n_best` rows and as many edited ones."""

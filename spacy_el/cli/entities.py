@@ -192,7 +192,7 @@ def restrict_linker(linker: "EntityLinkerPT", keys: Sequence[str], file: Path) -
 
 def _distinct(linker: "EntityLinkerPT", keys: Sequence[str]) -> list[str]:
     """One of the ids that mean the same, with twins before the entities that they were merged into."""
-    from spacy_el.linking.editing import subject_of
+    from spacy_el.entities.editing import subject_of
     from spacy_el.pipeline.thinc_model import shim_of
 
     catalog = shim_of(linker.model).loaded().catalog

@@ -140,7 +140,7 @@ def _write(
     linked: "Linked", output_format: Format, per: Per, keep: Sequence[str], nlp: "Language", stream: TextIO
 ) -> None:
     from spacy_el.commands import display
-    from spacy_el.commands.label_studio import as_label_studio
+    from spacy_el.commands.label_studio_tasks import as_label_studio
     from spacy_el.commands.table_writing import free_names, write_table
     from spacy_el.pipeline.entity_records import ENTITY_COLUMNS
 

@@ -28,7 +28,7 @@ from spacy_el.kb.records import NO_ENTITY
 from spacy_el.linking.linker import Linker
 from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.pipeline.documents import gold_document
-from spacy_el.pipeline.labels import grown, with_keys
+from spacy_el.pipeline.gold_ids import grown, with_keys
 from spacy_el.pipeline.thinc_model import shim_of
 from spacy_el.storage.store import digest
 from spacy_el.training.finetune.gold import GoldDocument

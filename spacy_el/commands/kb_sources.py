@@ -16,8 +16,8 @@ from spacy_el.convert.entity_sources import read_source
 from spacy_el.errors import UserError
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.comparing import spread_rows
+from spacy_el.kb.entity_resolution import match_entities
 from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.kb.matching import match_entities
 from spacy_el.kb.names import title_of
 from spacy_el.kb.records import NO_ENTITY, Alias, Entity, Site
 from spacy_el.readers.column_maps import Column, Columns

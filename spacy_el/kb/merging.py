@@ -6,8 +6,8 @@ import numpy as np
 
 from spacy_el.kb.columns import NUMBER_PARTS, AliasUses, EntityColumns, join_values
 from spacy_el.kb.draft import Draft
+from spacy_el.kb.entity_resolution import match_entities
 from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.kb.matching import match_entities
 from spacy_el.kb.records import NO_ENTITY, AliasSource, EntityFlag
 from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.texts import Texts

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
+from spacy_el.linking.candidate_batch import PassageLists
 from spacy_el.linking.linker import Linker
-from spacy_el.linking.lists import PassageLists
 from spacy_el.model.ranker import EXCLUDED
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from spacy_el.catalog.catalog import Catalog
-from spacy_el.catalog.kinds import kind_numbers
+from spacy_el.catalog.kind_codes import kind_numbers
 from spacy_el.kb.names import fold
 from spacy_el.model.kinds import KINDS
 from spacy_el.text.mentions import Mention

@@ -10,14 +10,14 @@ from torch import Tensor
 
 from spacy_el.kb.records import NIL
 from spacy_el.linking.beliefs import Beliefs, scorer_beliefs
+from spacy_el.linking.candidate_batch import stack_lists
 from spacy_el.linking.deciding import decide, likeliest_type
 from spacy_el.linking.detection import detect_mentions
+from spacy_el.linking.features.pairs import Context
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.listed.choosing import Choices, listed_probabilities
 from spacy_el.linking.listed.claims import list_choices
-from spacy_el.linking.lists import stack_lists
 from spacy_el.linking.normalizing import normalize_mentions, write_out_surnames
-from spacy_el.linking.pairs import Context
 from spacy_el.linking.results import DocumentLinks, Link, LinkSettings
 from spacy_el.linking.tickers import untagged_tickers
 from spacy_el.model.batch import EncoderOutput

@@ -22,9 +22,9 @@ from spacy_el.gazetteer.word_space import WordSpace
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.stems import stems_of
 from spacy_el.linking.attaching import attach
-from spacy_el.linking.features import check_feature_names
-from spacy_el.linking.lists import PassageLists, list_candidates
-from spacy_el.linking.pairs import Context, Pairs
+from spacy_el.linking.candidate_batch import PassageLists, list_candidates
+from spacy_el.linking.features.definitions import check_feature_names
+from spacy_el.linking.features.pairs import Context, Pairs
 from spacy_el.linking.proposing import Proposer
 from spacy_el.model.files import load_network, save_network
 from spacy_el.model.matcher import Judges, shipped_judges

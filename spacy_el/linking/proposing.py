@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from spacy_el.catalog.catalog import Catalog
-from spacy_el.catalog.kinds import kind_numbers
+from spacy_el.catalog.kind_codes import kind_numbers
 from spacy_el.kb.names import fold
 from spacy_el.kb.records import ENGLISH, NO_ENTITY, AliasSource
 from spacy_el.kb.stems import stems_of

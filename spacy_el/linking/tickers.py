@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spacy_el.catalog.kinds import NO_KIND, kind_numbers
+from spacy_el.catalog.kind_codes import NO_KIND, kind_numbers
 from spacy_el.gazetteer.normalize import LEGAL_FORMS
 from spacy_el.kb.names import fold
 from spacy_el.linking.linker import Linker

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from spacy_el.model.checked_settings import Settings
 from spacy_el.model.kinds import KIND_FEATURES
-from spacy_el.model.settings import Settings
 
 CONTEXT_MODES = ("lead", "title", "none")
 MENTION_HEADS = ("mlp", "convolutional")

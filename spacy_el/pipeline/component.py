@@ -25,7 +25,7 @@ from spacy_el.pipeline.annotations import annotate
 from spacy_el.pipeline.documents import check_given, gold_document, plain_document
 from spacy_el.pipeline.entity_methods import EntityMethods
 from spacy_el.pipeline.extensions import register_extensions
-from spacy_el.pipeline.labels import grown
+from spacy_el.pipeline.gold_ids import grown
 from spacy_el.pipeline.neighbours import Neighbours, PipelineView
 from spacy_el.pipeline.options import Options
 from spacy_el.pipeline.saving import load_component, save_component

@@ -5,11 +5,11 @@ from typing import Any, cast
 
 from thinc.api import Model
 
+from spacy_el.entities import editing, lookup
 from spacy_el.errors import UserError
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import qid_of
 from spacy_el.kb.records import NO_ENTITY, Entity
-from spacy_el.linking import editing, lookup
 from spacy_el.linking.linker import Linker
 from spacy_el.pipeline.thinc_model import shim_of
 

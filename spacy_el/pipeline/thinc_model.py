@@ -17,13 +17,13 @@ from thinc.api import Model, to_numpy
 from thinc.util import torch2xp, xp2torch
 
 from spacy_el.kb.records import NO_ENTITY
-from spacy_el.linking.features import check_feature_names
+from spacy_el.linking.features.definitions import check_feature_names
 from spacy_el.linking.inference import link_documents
 from spacy_el.linking.results import DocumentLinks, Link
 from spacy_el.model.architecture import Architecture
 from spacy_el.pipeline.documents import gold_document
 from spacy_el.pipeline.existing_spans import ExistingSpans
-from spacy_el.pipeline.labels import with_keys
+from spacy_el.pipeline.gold_ids import with_keys
 from spacy_el.pipeline.languages import with_words_of_kb
 from spacy_el.pipeline.shim import LinkerShim
 from spacy_el.text.passages import Document

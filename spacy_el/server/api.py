@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, StrictInt, model_va
 
 from spacy_el import __version__
 from spacy_el.commands.linked_mentions import LinkedMention
-from spacy_el.linking.lookup import EntityInfo, get_entities
+from spacy_el.entities.lookup import EntityInfo, get_entities
 from spacy_el.pipeline.thinc_model import shim_of
 from spacy_el.server import limits
 from spacy_el.server.limits import Items, Unicode, counted_first

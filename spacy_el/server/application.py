@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from spacy.language import Language
 
 from spacy_el import __version__
-from spacy_el.linking.completion import Completer
+from spacy_el.entities.completion import Completer
 from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.pipeline.thinc_model import shim_of
 from spacy_el.server import api, gerbil, reconcile, review, spotlight, suggest

@@ -10,7 +10,7 @@ from spacy.util import minibatch
 
 from spacy_el import __version__
 from spacy_el.commands.linked_mentions import LinkedMention
-from spacy_el.linking.lookup import EntityInfo
+from spacy_el.entities.lookup import EntityInfo
 from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.server import limits
 from spacy_el.server.forms import described_form, read_form, refusal

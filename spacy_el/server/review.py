@@ -8,7 +8,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
-from spacy_el.linking.lookup import EntityInfo
+from spacy_el.entities.lookup import EntityInfo
 from spacy_el.server import limits
 from spacy_el.server.limits import Items, Unicode, counted_first
 from spacy_el.server.model_queue import queue_of

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 
-from spacy_el.linking.lookup import EntityInfo
+from spacy_el.entities.lookup import EntityInfo
 from spacy_el.server import limits
 from spacy_el.server.model_queue import queue_of
 

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from spacy_el.catalog.evidence import Evidence
+from spacy_el.linking.candidate_batch import NIL_SLOT, PassageLists, stack_lists
 from spacy_el.linking.linker import Linker
-from spacy_el.linking.lists import NIL_SLOT, PassageLists, stack_lists
 from spacy_el.model.batch import Batch, MaskedPieces, SharedCandidates
 from spacy_el.text.layout import lay_out
 from spacy_el.text.tags import IGNORE

@@ -8,7 +8,7 @@ import numpy as np
 
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.evidence import ARTICLE_WEIGHT, Evidence
-from spacy_el.catalog.kinds import UNCLASSIFIED, classify
+from spacy_el.catalog.kind_codes import UNCLASSIFIED, classify
 from spacy_el.catalog.popularity import PopularityScale, popularity_scale
 from spacy_el.kb.knowledge_base import Senses
 from spacy_el.kb.names import fold

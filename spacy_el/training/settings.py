@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from spacy_el.errors import UserError
 from spacy_el.model.architecture import Architecture
-from spacy_el.model.settings import Settings
+from spacy_el.model.checked_settings import Settings
 
 _Share = Annotated[float, Field(ge=0, le=1)]
 # Changing these changes neither the weights nor which model is best.

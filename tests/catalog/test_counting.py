@@ -11,7 +11,7 @@ from spacy_el.catalog.recency import RecentLinks
 from spacy_el.catalog.wording import encode_wording
 from spacy_el.kb.build import build_kb, extend_kb
 from spacy_el.kb.records import Entity
-from spacy_el.linking.coherence import mutual_information
+from spacy_el.linking.features.coherence import mutual_information
 from spacy_el.pipeline.weights import load_weights
 from spacy_el.storage.ragged import Ragged
 

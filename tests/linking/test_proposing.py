@@ -7,8 +7,8 @@ import spacy
 from spacy_el.catalog.cooccurrence import mutual_information
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.records import Entity, EntityFlag
-from spacy_el.linking.features import FEATURES
-from spacy_el.linking.lists import NIL_SLOT
+from spacy_el.linking.candidate_batch import NIL_SLOT
+from spacy_el.linking.features.definitions import FEATURES
 from spacy_el.model.architecture import Architecture
 from spacy_el.pipeline.documents import gold_document
 from spacy_el.training.finetune.gold import label_document

@@ -149,7 +149,7 @@ def test_replacing_a_whole_pipeline_guards_spacy_s_own_files_too(pipeline, watch
 
 
 def test_unchanged_tables_are_shared_with_the_copy(pipeline, tmp_path, monkeypatch):
-    monkeypatch.setattr(folders, "_LEAST_SHARED_BYTES", 0)
+    monkeypatch.setattr(folders, "_MIN_SHARED_BYTES", 0)
     edited(pipeline).to_disk(tmp_path / "copy")
     for name in ("kb/keys.marisa", "profiles/contexts.npy", "network/entity_table.npy"):
         assert (tmp_path / "copy" / NAME / "linker" / name).samefile(pipeline / NAME / "linker" / name)

@@ -11,10 +11,10 @@ from torch import Tensor
 from spacy_el.gazetteer.matching import Matches
 from spacy_el.gazetteer.postings import best_places
 from spacy_el.kb.records import NO_ENTITY
-from spacy_el.linking.features import Features
+from spacy_el.linking.candidate_batch import list_candidates, stack_lists
+from spacy_el.linking.features.definitions import Features
+from spacy_el.linking.features.pairs import Context, Pairs
 from spacy_el.linking.linker import Linker
-from spacy_el.linking.lists import list_candidates, stack_lists
-from spacy_el.linking.pairs import Context, Pairs
 from spacy_el.model.matcher import FeatureSet
 from spacy_el.model.scoring import Spans, score_candidates
 from spacy_el.storage.ragged import Ragged

@@ -9,10 +9,10 @@ from torch import Tensor
 from spacy_el.gazetteer.lessons import Lessons, Tally, spot_logit_with_counts, with_counts
 from spacy_el.gazetteer.matching import Matches
 from spacy_el.linking.beliefs import Beliefs
+from spacy_el.linking.features.pairs import Context
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.listed.choosing import Choices, Claim
 from spacy_el.linking.listed.spot_features import SpotEvidence
-from spacy_el.linking.pairs import Context
 from spacy_el.model.scoring import Spans
 from spacy_el.text.mentions import Mention, Spotted
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from spacy_el.catalog.kinds import kind_probabilities
+from spacy_el.catalog.kind_codes import kind_probabilities
 from spacy_el.gazetteer.matching import MATCH_FEATURES
 from spacy_el.gazetteer.usage import WordUsage
 from spacy_el.gazetteer.word_space import MAX_RARITY_OF_KNOWN_WORD

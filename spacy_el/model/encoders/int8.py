@@ -7,7 +7,7 @@ from torch import Tensor, nn
 _WEIGHT_LIMIT, _INPUT_LIMIT = 64, 127
 # The kernel takes unsigned inputs.
 _INPUT_OFFSET = 128
-_LEAST_SCALE = 1e-12
+_MIN_SCALE = 1e-12
 
 
 def supports_int8() -> bool:
@@ -40,4 +40,4 @@ class Int8Linear:
 
 def _row_scales(rows: Tensor, limit: int) -> Tensor:
     largest = torch.maximum(rows.amax(dim=1, keepdim=True), rows.amin(dim=1, keepdim=True).neg_())
-    return largest.div_(limit).clamp_(min=_LEAST_SCALE)
+    return largest.div_(limit).clamp_(min=_MIN_SCALE)

@@ -9,10 +9,10 @@ import numpy as np
 from spacy_el.catalog.evidence import Evidence, gather_evidence
 from spacy_el.catalog.profiles import TopicSpace
 from spacy_el.kb.records import NIL, NO_ENTITY
+from spacy_el.linking.candidate_batch import with_answers
+from spacy_el.linking.features.pairs import Context
 from spacy_el.linking.linker import Linker
-from spacy_el.linking.lists import with_answers
 from spacy_el.linking.normalizing import normalize_mentions, write_out_surnames
-from spacy_el.linking.pairs import Context
 from spacy_el.readers.annotated import AnnotatedSpan
 from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.store import digest

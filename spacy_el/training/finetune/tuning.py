@@ -24,7 +24,7 @@ from spacy_el.training.step import training_losses, update_weights
 # Each cache holds this many pieces at most: about 1 GB of encodings, or 2 GB of candidates.
 _CACHED_PIECES = 1_200_000
 # From this many documents on, one in so many is kept from the gradient, to calibrate on.
-_LEAST_FOR_CALIBRATION, _CALIBRATION_INTERVAL, _MOST_FOR_CALIBRATION = 200, 20, 200
+_MIN_FOR_CALIBRATION, _CALIBRATION_INTERVAL, _MAX_FOR_CALIBRATION = 200, 20, 200
 
 _UNKNOWN_ENTITIES = (
     "The examples link to entities that the linker lacks, and it learns to answer NIL for them. "
@@ -45,8 +45,8 @@ class FineTuning:
         self._n_prepared_pieces = self._n_encoded_pieces = 0
         self._history = History.of(linker.catalog.kb)
         articles = counted.identities
-        calibrates = len(articles) >= _LEAST_FOR_CALIBRATION and linker.network.ranker is not None
-        chosen = sorted(articles)[::_CALIBRATION_INTERVAL][:_MOST_FOR_CALIBRATION] if calibrates else []
+        calibrates = len(articles) >= _MIN_FOR_CALIBRATION and linker.network.ranker is not None
+        chosen = sorted(articles)[::_CALIBRATION_INTERVAL][:_MAX_FOR_CALIBRATION] if calibrates else []
         self._held_out: dict[str, _Prepared] = {identity: [] for identity in chosen}
         self._is_calibrated = True
 

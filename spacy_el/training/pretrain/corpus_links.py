@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spacy_el.catalog.kinds import LinkSamples
+from spacy_el.catalog.kind_codes import LinkSamples
 from spacy_el.catalog.recency import OLDEST, RecentLinks
 from spacy_el.model.kinds import SIDE_STEPS
 from spacy_el.storage.ragged import Ragged

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from spacy_el.kb.records import NO_ENTITY
+from spacy_el.linking.candidate_batch import NIL_SLOT, with_answers
+from spacy_el.linking.features.pairs import Context
 from spacy_el.linking.linker import Linker
-from spacy_el.linking.lists import NIL_SLOT, with_answers
-from spacy_el.linking.pairs import Context
 from spacy_el.model.batch import Batch
 from spacy_el.storage.ragged import Ragged
 from spacy_el.text.coreference import LongerNames

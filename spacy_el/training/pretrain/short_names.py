@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spacy_el.catalog.catalog import Catalog
-from spacy_el.catalog.kinds import NO_KIND, kind_numbers
+from spacy_el.catalog.kind_codes import NO_KIND, kind_numbers
 from spacy_el.kb.names import fold, without_qualifier
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.kb.title_index import acronym_of, has_surname

@@ -9,7 +9,7 @@ from rapidfuzz.distance import Indel
 
 from spacy_el.kb.names import fold, title_of, without_brackets, without_qualifier
 from spacy_el.kb.stems import stems_of
-from spacy_el.linking.pairs import Pairs
+from spacy_el.linking.features.pairs import Pairs
 
 
 class Spelling(NamedTuple):

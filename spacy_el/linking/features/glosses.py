@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spacy_el.linking.pairs import Pairs
+from spacy_el.linking.features.pairs import Pairs
 from spacy_el.storage.ragged import Ragged
 
 # A piece with less inverse document frequency than this says little by being present.

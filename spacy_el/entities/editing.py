@@ -5,14 +5,14 @@ from collections.abc import Collection
 
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.statements import Statement, given_values
+from spacy_el.entities.edit_checks import checked_alias, checked_entity, existing_row, known_row, warn_of_slip
+from spacy_el.entities.example_vectors import vector_from_examples
 from spacy_el.errors import UserError
 from spacy_el.kb.comparing import share_a_name
 from spacy_el.kb.ids import address_of, key_for_new, page_url
 from spacy_el.kb.names import fold, qid_of, title_of
 from spacy_el.kb.records import NO_ENTITY, Entity
 from spacy_el.kb.titles import key_of_title
-from spacy_el.linking.edit_checks import checked_alias, checked_entity, existing_row, known_row, warn_of_slip
-from spacy_el.linking.example_vectors import vector_from_examples
 from spacy_el.linking.linker import Linker
 
 

@@ -3,11 +3,11 @@ import json
 import numpy as np
 import pytest
 
+from spacy_el.entities.editing import add_entity, remove_entity
+from spacy_el.entities.lookup import get_entity, search
 from spacy_el.errors import UserError
 from spacy_el.kb.records import Entity
-from spacy_el.linking.editing import add_entity, remove_entity
 from spacy_el.linking.linker import Linker
-from spacy_el.linking.lookup import get_entity, search
 from spacy_el.pipeline.weights import load_weights
 
 QUENLOR = Entity(

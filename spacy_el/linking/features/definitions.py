@@ -8,14 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from spacy_el.catalog.kinds import kind_probabilities
+from spacy_el.catalog.kind_codes import kind_probabilities
 from spacy_el.errors import UserError
 from spacy_el.kb.records import AliasSource
-from spacy_el.linking.coherence import Coherence
-from spacy_el.linking.glosses import Glosses, among, distinct
-from spacy_el.linking.pairs import Pairs
+from spacy_el.linking.features.coherence import Coherence
+from spacy_el.linking.features.glosses import Glosses, among, distinct
+from spacy_el.linking.features.pairs import Pairs
+from spacy_el.linking.features.spelling import Spelling, compare_spellings
 from spacy_el.linking.proposing import ACRONYM, INFLECTED, QUALIFIED, SHORT_TITLE, SPELLED_OUT, SURNAME
-from spacy_el.linking.spelling import Spelling, compare_spellings
 from spacy_el.model.kinds import KIND_FEATURES
 from spacy_el.storage.ragged import Ragged
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import spacy
 
-from spacy_el.catalog.kinds import likely_kinds
+from spacy_el.catalog.kind_codes import likely_kinds
 from spacy_el.commands.display import as_html, as_jsonl, as_table, per_mention
 from spacy_el.commands.kb_building import BuildOptions, build_kb_folder
 from spacy_el.commands.linked_mentions import find_mentions, link_given_spans

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from spacy_el.catalog.cooccurrence import MAX_ANCHORS, mutual_information
-from spacy_el.linking.pairs import Pairs
+from spacy_el.linking.features.pairs import Pairs
 
 _MIN_ANCHOR_PRIOR = 0.1
 

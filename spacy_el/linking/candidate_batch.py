@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from spacy_el.catalog.selection import Entities, stack_entities
-from spacy_el.linking.features import Features
-from spacy_el.linking.pairs import Pairs
+from spacy_el.linking.features.definitions import Features
+from spacy_el.linking.features.pairs import Pairs
 from spacy_el.model.batch import CandidateLists
 from spacy_el.storage.ragged import Ragged
 from spacy_el.text.tags import IGNORE

@@ -17,8 +17,8 @@ _TITLE, _REDIRECT = AliasSource.TITLE.value, AliasSource.REDIRECT.value
 # "McDonalds" is a slip for "McDonald's" only if it is this much rarer: "Queens" is none for "Queen's".
 _SLIP_RATIO = 5
 # How many times a title's own uses, and what share of all others, one entity needs to take the title over.
-_USAGE_RATIO, _USAGE_SHARE, _LEAST_USES = 1.5, 0.8, 6
-_LINKS_OF_SLIP, _MOST_INITIALS = 1, 3
+_USAGE_RATIO, _USAGE_SHARE, _MIN_USES = 1.5, 0.8, 6
+_LINKS_OF_SLIP, _MAX_INITIALS = 1, 3
 
 
 def match_entities(kb: KnowledgeBase, other: KnowledgeBase, keys: Texts, *, mend_titles: bool) -> np.ndarray:
@@ -69,7 +69,7 @@ def _by_usage(other: KnowledgeBase, keys: Texts, rows: np.ndarray, n_known: int)
                 uses[sense] += count
             n_own = uses.pop(row, 0)
             best, n_best = max(uses.items(), key=lambda item: item[1], default=(NO_ENTITY, 0))
-            least = max(_USAGE_RATIO * n_own, _USAGE_SHARE * uses.total(), _LEAST_USES)
+            least = max(_USAGE_RATIO * n_own, _USAGE_SHARE * uses.total(), _MIN_USES)
             # A club or a firm takes the name of its place, which is an entity still.
             longer = (keys[sense].startswith(f"{keys[index]}_") for sense in senses.rows[:1].tolist())
             if 0 <= best < row and n_best >= least and not any(longer):
@@ -104,7 +104,7 @@ class _Matcher:
         senses = kb.senses(title_of(key))
         for row, source in sorted(zip(senses.rows.tolist(), senses.sources.tolist(), strict=True)):
             # "SI" is not the article "Si", though "NFL" is the redirect "Nfl".
-            is_initials = key.isupper() and len(key) <= _MOST_INITIALS
+            is_initials = key.isupper() and len(key) <= _MAX_INITIALS
             names = [kb.key(row)] if source & _TITLE and not is_initials else []
             if source & _REDIRECT:
                 names += kb.redirects_to(row)

@@ -1,0 +1,1 @@
+"""Editing, looking up and completing the entities of a linker."""

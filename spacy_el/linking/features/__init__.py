@@ -1,0 +1,1 @@
+"""What the scorer reads of each name and candidate."""
