@@ -130,7 +130,7 @@ class Choices:
 
     def _plausible(self, matches: Matches, ids: np.ndarray) -> np.ndarray:
         """Of many namesakes: the most popular, and those whose descriptions suit the passage."""
-        places = np.flatnonzero(_is_open(matches))
+        places = np.flatnonzero(is_open(matches))
         if len(places) <= _MAX_FIRST:
             return places
         catalog, space = self.linker.catalog, self.linker.topic_space
@@ -144,7 +144,8 @@ class Choices:
         return places[np.unique(np.concatenate(kept))]
 
 
-def _is_open(matches: Matches) -> np.ndarray:
+def is_open(matches: Matches) -> np.ndarray:
+    """Whether each is near enough to the best for the context to be asked."""
     reach = np.where(matches.is_exact & matches.is_exact[0], _REACH_OF_NAMESAKES, _REACH)
     return matches.logits >= matches.logits[0] - reach
 
@@ -216,18 +217,23 @@ def listed_probabilities(choices: Choices) -> list[dict[int, float]]:
         chosen = chosen + judges.chooser(CHOICE_FEATURES.compute(choices))
     if (choices.rivals >= 0).any() and (strengths := rival_strengths(choices)).any():
         logits = logits - strengths * np.logaddexp(judges.referee(RIVAL_FEATURES.compute(choices)), 0)
-    found, survivor = [], choices.linker.catalog.edits.survivor
+    found = []
     for number, (claim, logit) in enumerate(zip(choices.claims, logits.tolist(), strict=True)):
         places, own = options[number], chosen[options.offsets[number] : options.offsets[number + 1]]
         shares = np.exp(claim.matches.logits - claim.matches.logit)
         if len(shares) > 1:
             # Namesakes that were not asked about give their share to those that were.
-            shares *= ~_is_open(claim.matches)
+            shares *= ~is_open(claim.matches)
             shares[places] = (1 - shares.sum()) * np.exp(own - np.logaddexp.reduce(own))
-        order = best_places(shares, min(_MAX_FIRST, int(np.count_nonzero(shares))))
-        probabilities = shares[order] / shares[order].sum() / (1 + np.exp(-logit))
-        listed: dict[int, float] = {}
-        for row, probability in zip(claim.matches.rows[order].tolist(), probabilities.tolist(), strict=True):
-            listed[survivor(row)] = listed.get(survivor(row), 0.0) + probability
-        found.append(listed)
+        found.append(shared_out(choices.linker, logit, claim.matches.rows, shares))
     return found
+
+
+def shared_out(linker: Linker, logit: float, rows: np.ndarray, shares: np.ndarray) -> dict[int, float]:
+    """Divide a claim's probability among its entities, best first. Merged ones add up."""
+    order = best_places(shares, min(_MAX_FIRST, int(np.count_nonzero(shares))))
+    probabilities = shares[order] / shares[order].sum() / (1 + np.exp(-logit))
+    listed: dict[int, float] = defaultdict(float)
+    for row, probability in zip(rows[order].tolist(), probabilities.tolist(), strict=True):
+        listed[linker.catalog.edits.survivor(row)] += probability
+    return dict(listed)

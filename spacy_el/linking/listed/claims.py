@@ -85,7 +85,7 @@ def _spot_of(mention: Mention) -> Spotted | None:
 
 def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs) -> Claim | None:
     spot = _spot_of(mention)
-    matches = with_counts(matches, _tally(linker, spot.text if spot else mention.text, matches))
+    matches = as_taught(linker, spot.text if spot else mention.text, matches)
     # The scorer knows best what this name has meant.
     if beliefs.uses:
         is_counted = np.isin(matches.rows, list(beliefs.uses))
@@ -98,6 +98,11 @@ def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs)
     if isinstance(rival, str) or rival == survivor(int(matches.rows[0])):
         return claim
     return replace(claim, rival=rival, rival_probability=probability, rival_uses=beliefs.uses.get(rival, 0.0))
+
+
+def as_taught(linker: Linker, text: str, matches: Matches) -> Matches:
+    """A name's matches, with what labels have said of that very name."""
+    return with_counts(matches, _tally(linker, text, matches))
 
 
 def _tally(linker: Linker, text: str, matches: Matches) -> Tally:
