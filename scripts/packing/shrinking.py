@@ -75,8 +75,10 @@ def shrink(
     contexts = np.round(directions * directions.shape[1] ** 0.5 / steps[:, None]).astype(np.int8)
     lengths = (row_lengths(sums) * contexts.any(axis=1)).astype(np.float16)
     inlinks = Inlinks.joined([(Inlinks(profiles.inlinks, profiles.inlink_counts), new_rows)], len(rows))
+    # Of twins, the most linked comes last, and gives the kind.
+    by_links = sources[np.argsort(catalog.kb.link_counts[sources], kind="stable")]
     kinds = np.zeros(len(rows), np.uint8)
-    np.maximum.at(kinds, new_rows[sources], profiles.kinds[sources])
+    kinds[new_rows[by_links]] = profiles.kinds[by_links]
     descriptions = profiles.descriptions.take(rows)
     if corpus_kb is not None:
         kinds = corrected_kinds(kb, kinds)

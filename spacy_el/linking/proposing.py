@@ -136,7 +136,8 @@ class Proposer:
         is_common = self.wide and sum(candidate.count for candidate in found.values()) >= _USES_OF_COMMON_NAME
         if is_common:
             searches = [(rows, _N_FOR_COMMON_NAME, reason) for rows, _, reason in searches]
-        if self.short_names and catalog.searches_titles and len(words) == 1 and not name.is_lowercase:
+        is_short = self.short_names and catalog.searches_titles and len(words) == 1 and not name.is_lowercase
+        if is_short:
             searches += self._for_short_name(searches, is_common)
         for rows, n_wanted, reason in searches:
             if len(rows):
@@ -145,8 +146,20 @@ class Proposer:
                     rows = rows[~catalog.are_entries(rows)]
                 for row in rows[catalog.usable(rows)][:n_wanted].tolist():
                     found.setdefault(row, Candidate(row)).reasons |= reason
+        for row in self._firms_by_later_word(name, found) if is_short else ():
+            del found[row]
         # A name that was taken from an entity must not reach it through a search.
         return [candidate for row, candidate in found.items() if row not in hidden]
+
+    def _firms_by_later_word(self, name: Name, found: dict[int, Candidate]) -> list[int]:
+        """A firm goes by its first word. Without an alias that says so, "Buy" is not Best Buy."""
+        rows = [row for row, candidate in found.items() if not candidate.reasons & ~(SEARCHED | SURNAME)]
+        kinds = kind_numbers(self.catalog.stored_kinds(np.array(rows, np.int64)))
+        return [
+            row
+            for row in compress(rows, kinds == KINDS.index("company"))
+            if fold(self.catalog.title(row)).removeprefix("the ").split()[0] != name.folded
+        ]
 
     def _for_short_name(self, searches: Sequence[_Search], is_common: bool) -> Iterator[_Search]:
         """More of each search's titles: a surname's bearers, a word's firms and teams, those in the news."""
