@@ -60,7 +60,7 @@ vars:
   student_ner_share: 1.0
   student_batch_pieces: 65536
   student_steps: 5000
-  starter_heads_steps: 3000
+  starter_heads_steps: 4600
 
   # For each language of the multilingual weights, TABLES=TEXTS: a wiki's tables, and its dump or linked JSONL.
   multilingual_sources: ""

@@ -8,7 +8,7 @@ import spacy
 from tests.test_starter import links
 
 # Counted apart, since a linker that links nothing gets all of the second kind.
-MIN_LINKED, MIN_LEFT_UNLINKED = 4, 2
+MIN_LINKED, MIN_LEFT_UNLINKED = 9, 3
 # A text, a name in it, and its entity. None is for a word that must get no link.
 CASES = [
     # Short names that are hard to detect.

@@ -3,6 +3,7 @@
 import pytest
 import spacy
 
+from spacy_el.pipeline.weights import load_weights
 from tests.cli.in_process import spacy_el
 from tests.test_starter import links
 
@@ -100,6 +101,24 @@ def test_a_label_agrees_with_the_kind(nlp, entity):
 def test_twins_are_one_entity_with_a_wikidata_id(nlp, old, today):
     entity = nlp.get_pipe("entity_linker_pt").get_entity(old)
     assert (entity.key, bool(entity.qid)) == (today, True)
+
+
+def test_the_starter_holds_the_decisions_on_twins_kinds_and_names(script):
+    catalog, corrections = load_weights("starter", "entity_linker_pt").catalog, script("packing.corrections")
+    for key, other, is_same in script("twins").read_decisions():
+        assert (catalog.kb.row(key) == catalog.kb.row(other)) == is_same
+    kinds = dict(corrections.read_pairs(corrections.KINDS_PATH))
+    assert catalog.kinds([*map(catalog.row, kinds)]) == [*kinds.values()]
+    for name, key in corrections.read_pairs(corrections.NAMES_PATH):
+        assert catalog.row(key) in catalog.kb.senses(name).rows
+
+
+@pytest.mark.parametrize(
+    ("word", "firm"), [("Buy", "Best_Buy"), ("Foods", "Tyson_Foods"), ("Depot", "The_Home_Depot")]
+)
+def test_a_firms_later_word_does_not_stand_for_it(nlp, word, firm):
+    ((link,),) = nlp.get_pipe("entity_linker_pt").link_spans([nlp.make_doc(word)], [[(0, len(word))]])
+    assert link.candidates and firm not in dict(link.candidates)
 
 
 @pytest.mark.parametrize("name", ["Jonas Brettschneider", "Dana Whitlock", "Maria Clinton"])
