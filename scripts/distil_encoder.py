@@ -39,13 +39,13 @@ CHECKPOINT_STEPS = 250
 
 
 def with_student(teacher: Network, width: int) -> Network:
-    """A copy whose encoder is an untrained student. The two share their BERT."""
+    """A copy whose encoder is an untrained student. The two share their piece embeddings."""
     if teacher.encoder.student is not None:
         raise UserError("The teacher has a student already. Give weights that read with the large encoder.")
     network = deepcopy(teacher, {id(teacher.encoder): teacher.encoder})
     network.architecture = replace(teacher.architecture, student_width=width)
     network.encoder = Encoder(teacher.encoder.bert_settings, network.architecture)
-    network.encoder.bert = teacher.encoder.bert
+    network.encoder.bert.embeddings = teacher.encoder.bert.embeddings
     return network
 
 

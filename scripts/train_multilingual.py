@@ -46,7 +46,6 @@ UNUSED_FEATURES = (*KIND_FEATURES, "news_links", "recent_links", "is_qualified")
 ARCHITECTURE = replace(
     SMALL_ARCHITECTURE,
     encoder="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-    name_layers=8,
     learned_rows=0,
     features=(
         *(name for name in SMALL_ARCHITECTURE.features if name not in UNUSED_FEATURES),

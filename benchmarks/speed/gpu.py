@@ -36,7 +36,7 @@ def rates(pipeline, texts, gpu_id):
     encoder.register_forward_pre_hook(
         lambda _, inputs: n_pieces.extend(g.ids.numel() for g in inputs[0].groups)
     )
-    layers = encoder.student.layers if encoder.student else encoder.bert.layers[: encoder.n_layers]
+    layers = encoder.student.layers if encoder.student else encoder.bert.layers
     n_weights = sum(value.numel() for layer in layers for value in layer.parameters())
     started = time.perf_counter()
     piped(nlp)(texts)

@@ -1,5 +1,6 @@
 """One function for each format that has changed. It updates the metadata and the parts in place."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ def upgrade(kind: str, meta: Meta, parts: Parts) -> None:
     """`parts` are a store's arrays and tries, by name. Any other artefact has only its "parent"."""
     steps = {
         "linker": _linker,
+        "network": _network,
+        "architecture": _architecture,
+        "weights": _weights,
         "edits": _edits,
         "profiles": _profiles,
         "name index": _name_index,
@@ -33,6 +37,25 @@ def _pretraining(block: Meta, parts: Parts) -> None:
 
 def _linker(meta: Meta, parts: Parts) -> None:
     meta.setdefault("lessons", {})
+
+
+def _network(meta: Meta, parts: Parts) -> None:
+    """Version 1 had layers that encoded names, and the hash of a borrowed encoder covers them."""
+    if meta["version"] < 2:
+        architecture = meta["architecture"]
+        meta["n_bert_layers"] = architecture["n_layers"] + architecture.get("name_layers", 0)
+
+
+def _architecture(block: Meta, parts: Parts) -> None:
+    block.pop("name_layers", None)
+
+
+def _weights(meta: Meta, weights: Parts) -> None:
+    """Drops the layers that encoded names, which come after the `n_bert_layers` that read text."""
+    for name in list(weights):
+        layer = re.match(r"encoder\.bert\.encoder\.layer\.(\d+)\.", name)
+        if layer and int(layer[1]) >= meta["n_bert_layers"]:
+            del weights[name]
 
 
 def _edits(meta: Meta, parts: Parts) -> None:

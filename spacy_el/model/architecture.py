@@ -1,7 +1,9 @@
 """Which parts a model has. The defaults are the paper's."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
+from spacy_el.compat import upgrade
 from spacy_el.model.checked_settings import Settings
 from spacy_el.model.kinds import KIND_FEATURES
 
@@ -22,8 +24,6 @@ class Architecture(Settings):
     n_heads: int = 12
     feed_forward_width: int = 3072
     n_layers: int = 4
-    # Up to this many further published layers, always frozen, encode names for the search by meaning.
-    name_layers: int = 0
     # Above 0, a small transformer of this width and `n_layers` reads text in place of the published layers.
     student_width: int = 0
     # The layer that the heads read; 0 is the last.
@@ -92,7 +92,6 @@ class Architecture(Settings):
         ):
             self._require(name, getattr(self, name) > 0, "above 0")
         self._require("n_layers", self.n_layers >= 0, "0 or more")
-        self._require("name_layers", self.name_layers >= 0, "0 or more")
         self._require("context_width", self.context_width >= 0, "0 or more")
         is_whole_heads = self.student_width >= 0 and self.student_width % STUDENT_HEAD_WIDTH == 0
         self._require("student_width", is_whole_heads, f"0, or a multiple of {STUDENT_HEAD_WIDTH}")
@@ -124,6 +123,16 @@ class Architecture(Settings):
         self._require("context_width", self.context_width > 0 or not self.features, "above 0 with features")
         n_kinds = len(set(KIND_FEATURES) & set(self.features))
         self._require("features", n_kinds in (0, len(KIND_FEATURES)), 'with all "kind_" features or none')
+
+    @classmethod
+    def from_dict(cls, values: dict[str, Any]) -> Self:
+        upgrade("architecture", values := dict(values), {})
+        return super().from_dict(values)
+
+    @property
+    def n_bert_layers(self) -> int:
+        """A student reads only the BERT's embeddings."""
+        return 0 if self.student_width else self.n_layers
 
     @property
     def kind_columns(self) -> list[int]:

@@ -3,14 +3,13 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from tokenizers import Tokenizer
 from torch import Tensor
 
 from spacy_el.errors import UserError
 from spacy_el.model.architecture import Architecture
-from spacy_el.model.encoders.bert import Encoder
 from spacy_el.model.encoders.published import encoder_file, published_weights, read_tokenizer
 from spacy_el.model.network import Network
 
@@ -21,8 +20,9 @@ def hash_for_borrowing(network: Network) -> str:
     """The hash of the network's encoder, which must still be the published one."""
     name = network.architecture.encoder
     if network.architecture.warm_start:
-        weights, tokenizer, cutting_hash = _published(name, network.architecture, network.encoder)
-        own = _values_hash(network.encoder.bert.state_dict(), network.tokenizer.backend)
+        own_weights = network.encoder.bert.state_dict()
+        weights, tokenizer, cutting_hash = _published(name, network.architecture, own_weights)
+        own = _values_hash(own_weights, network.tokenizer.backend)
         if own == _values_hash(weights, tokenizer) and (
             _cutting_hash(network.tokenizer.backend.to_str()) == _cutting_hash(tokenizer.to_str())
         ):
@@ -31,7 +31,7 @@ def hash_for_borrowing(network: Network) -> str:
 
 
 def borrow(
-    architecture: Architecture, encoder: Encoder, expected_hash: str
+    architecture: Architecture, weight_names: Iterable[str], expected_hash: str
 ) -> tuple[dict[str, Tensor], Tokenizer]:
     name = architecture.encoder
     variable = MULTILINGUAL_FOLDER_VARIABLE if architecture.stems else FOLDER_VARIABLE
@@ -41,7 +41,7 @@ def borrow(
         f"and set the environment variable {variable} to that folder."
     )
     try:
-        weights, tokenizer, cutting_hash = _published(source, architecture, encoder)
+        weights, tokenizer, cutting_hash = _published(source, architecture, weight_names)
     except UserError as error:
         cause = str(error).split(". ")[0]
         raise UserError(f"The shipped weights need their encoder. {cause}. {remedy}") from None
@@ -55,13 +55,13 @@ def borrow(
 
 
 def _published(
-    name: str, architecture: Architecture, encoder: Encoder
+    name: str, architecture: Architecture, weight_names: Iterable[str]
 ) -> tuple[dict[str, Tensor], Tokenizer, str]:
     path = encoder_file(name, "tokenizer.json")
     tokenizer = read_tokenizer(path, lowercase=architecture.lowercase)
     # From the file, since another version of the library may write the same steps differently.
     cutting_hash = _cutting_hash(path.read_text(encoding="utf-8"))
-    return published_weights(name, encoder.bert.state_dict()), tokenizer, cutting_hash
+    return published_weights(name, weight_names), tokenizer, cutting_hash
 
 
 def _values_hash(weights: Mapping[str, Tensor], tokenizer: Tokenizer) -> str:

@@ -8,17 +8,19 @@ from safetensors import SafetensorError
 from safetensors.torch import load, load_file, save
 from torch.overrides import TorchFunctionMode
 
+from spacy_el.compat import upgrade
 from spacy_el.errors import UserError
 from spacy_el.model.architecture import Architecture
 from spacy_el.model.borrowing import borrow, hash_for_borrowing
 from spacy_el.model.encoders.bert import Encoder
+from spacy_el.model.encoders.layers import Bert
 from spacy_el.model.encoders.published import read_tokenizer
 from spacy_el.model.network import Network
 from spacy_el.model.table import EntityTable
 from spacy_el.storage.store import META_FILE, damaged, read_meta, replacing, write_meta
 from spacy_el.text.pieces import PieceTokenizer
 
-KIND, VERSION = "network", 1
+KIND, VERSION = "network", 2
 WEIGHTS_FILE, TABLE_FILE, TOKENIZER_FILE = "weights.safetensors", "entity_table.npy", "tokenizer.json"
 _ENCODER = "encoder.bert."
 
@@ -42,6 +44,7 @@ def save_network(network: Network, path: Path, kb_identity: str, *, borrow_encod
         "kb": kb_identity,
         "architecture": network.architecture.to_dict(),
         "bert": network.encoder.bert_settings,
+        "n_bert_layers": network.architecture.n_bert_layers,
         "labels": network.labels,
         "borrowed_encoder": borrowed,
         "language": network.language,
@@ -67,10 +70,13 @@ def load_network(path: Path, kb_identity: str, *, in_memory: bool = False) -> Ne
     with _Uninitialised():
         encoder = Encoder(meta["bert"], architecture)
     if expected := meta.get("borrowed_encoder"):
-        borrowed, tokenizer = borrow(architecture, encoder, expected)
+        with _Uninitialised():
+            names = Bert(encoder.bert.config, meta["n_bert_layers"], dropout=0.0).state_dict().keys()
+        borrowed, tokenizer = borrow(architecture, names, expected)
         weights |= {_ENCODER + name: tensor for name, tensor in borrowed.items()}
     else:
         tokenizer = read_tokenizer(path / TOKENIZER_FILE)
+    upgrade("weights", {"n_bert_layers": architecture.n_bert_layers}, weights)
     with _Uninitialised():
         network = Network(architecture, encoder, PieceTokenizer(tokenizer), table, meta["labels"])
     try:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from spacy_el.model.architecture import Architecture
 from spacy_el.model.batch import CandidateLists, EncoderOutput, EntityBatch
-from spacy_el.model.encoders.bert import Encoder, new_encoder, with_available_layers
+from spacy_el.model.encoders.bert import Encoder, new_encoder
 from spacy_el.model.heads import (
     N_SURROUNDINGS,
     ConvolutionalTagger,
@@ -84,7 +84,6 @@ class Network(nn.Module):
 
     @classmethod
     def create(cls, architecture: Architecture, n_entities: int, labels: Sequence[str] = ()) -> Self:
-        architecture = with_available_layers(architecture)
         encoder, tokenizer = new_encoder(architecture)
         table = new_table(architecture, n_entities)
         return cls(architecture, encoder, PieceTokenizer(tokenizer), table, labels)

@@ -1,6 +1,6 @@
 """Lays windows out in padded groups of similar length. A batch's pieces are numbered as one sequence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -78,21 +78,6 @@ def lay_out(
     shapes = np.concatenate([np.zeros(0, np.uint8), *(text.shapes for text in texts)]) & (STARTS_LINE - 1)
     text_ids = np.repeat(np.arange(len(texts)), lengths)
     return PieceBatch(tuple(groups), torch.from_numpy(shapes.astype(np.int64)), torch.from_numpy(text_ids))
-
-
-def equal_length_batches(
-    texts: Sequence[np.ndarray], tokenizer: PieceTokenizer, max_pieces: int, batch_pieces: int
-) -> Iterator[tuple[np.ndarray, Tensor]]:
-    """Short texts in batches that need no padding: which texts, and their (n_texts, length) ids."""
-    lengths = np.array([min(len(text), max_pieces - 2) for text in texts], dtype=np.int64)
-    for length in np.unique(lengths).tolist():
-        alike = np.flatnonzero(lengths == length)
-        size = max(batch_pieces // (length + 2), 1)
-        for indices in np.split(alike, range(size, len(alike), size)):
-            ids = np.empty((len(indices), length + 2), np.int64)
-            ids[:, 0], ids[:, -1] = tokenizer.cls_id, tokenizer.sep_id
-            ids[:, 1:-1] = [texts[index][:length] for index in indices]
-            yield indices, torch.from_numpy(ids)
 
 
 def _group(rows: Sequence[tuple[np.ndarray, np.ndarray]], pad_id: int) -> WindowGroup:

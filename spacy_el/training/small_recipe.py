@@ -7,7 +7,6 @@ from spacy_el.training.settings import Learning
 SMALL_ARCHITECTURE = Architecture(
     encoder="sentence-transformers/all-MiniLM-L6-v2",
     warm_start=True,
-    name_layers=2,
     lead_pieces=32,
     pack_lines=True,
     word_shape=True,

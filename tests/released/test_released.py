@@ -112,7 +112,6 @@ def test_edits_of_every_sort_are_kept_and_can_be_taken_back(releases, tmp_path, 
             # A kind is a guess of the code, and is not stored.
             assert (found and {**found, "aliases": list(found.aliases), "kind": wanted["kind"]}) == wanted
         assert linker.search("Apex") == [] and linker.search("Vertex")[0][0] == "c:8"
-        assert len(linker._linker.catalog.edits.names.encoded) == 1
     linker.unmerge_entity("c:6")
     linker.remove_alias("c:1", "Anvil Works")
     linker.add_entity("h:3")

@@ -1,14 +1,12 @@
-"""The encoder: a BERT that gives a vector for each piece of a batch, or for each of many names."""
+"""The encoder: a BERT that gives a vector for each piece of a batch."""
 
 import json
 import warnings
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import Any, Self
 
-import numpy as np
 import torch
-import torch.nn.functional as F
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
@@ -19,16 +17,13 @@ from spacy_el.model.encoders.layers import ACTIVATIONS, Bert, BertSettings
 from spacy_el.model.encoders.published import encoder_file, published_weights, read_tokenizer
 from spacy_el.model.encoders.student import Student
 from spacy_el.model.encoders.unpadded import UnpaddedLayer, encode_unpadded
-from spacy_el.text.layout import PieceBatch, equal_length_batches
-from spacy_el.text.pieces import PieceTokenizer
+from spacy_el.text.layout import PieceBatch
 
 PRECISIONS = ("float32", "int8")
-# Pieces in one call for names, by whether it runs on a CPU.
-_NAME_PIECES = {True: 1024, False: 2**16}
 
 
 class Encoder(nn.Module):
-    """The network reads `width` and `piece_embeddings`, and calls `forward` and `embed`."""
+    """The network reads `width` and `piece_embeddings`, and calls `forward`."""
 
     def __init__(self, bert_settings: dict[str, Any], architecture: Architecture) -> None:
         super().__init__()
@@ -40,10 +35,8 @@ class Encoder(nn.Module):
                 f"Choose an encoder with one of: {', '.join(ACTIVATIONS)}."
             )
         self.width = config.hidden_size
-        self.n_layers = architecture.n_layers
         self.linking_layer = architecture.linking_layer
-        self.max_pieces = architecture.max_pieces
-        self.bert = Bert(config, architecture.n_layers + architecture.name_layers, architecture.dropout)
+        self.bert = Bert(config, architecture.n_bert_layers, architecture.dropout)
         self.student: Student | None = None
         if architecture.student_width:
             self.student = Student(
@@ -73,10 +66,10 @@ class Encoder(nn.Module):
             self.precision, self._unpadded = precision, None
 
     def requires_grad_(self, requires_grad: bool = True) -> Self:
-        """What only encodes names stays frozen: the name layers, or beside a student the whole BERT."""
+        """The embeddings that a student reads stay frozen."""
         super().requires_grad_(requires_grad)
-        for part in [self.bert] if self.student else self.bert.layers[self.n_layers :]:
-            part.requires_grad_(False)
+        if self.student:
+            self.bert.requires_grad_(False)
         return self
 
     def forward(self, pieces: PieceBatch) -> tuple[Tensor, Tensor]:
@@ -91,7 +84,7 @@ class Encoder(nn.Module):
             if layers:
                 last.append(encode_unpadded(self.bert.embeddings, layers, group))
                 continue
-            output = self.bert(group.ids, group.mask, depth=self.n_layers)
+            output = self.bert(group.ids, group.mask)
             last.append(output.last_hidden_state.flatten(0, 1).index_select(0, group.sources))
             if self.linking_layer:
                 linking.append(output.hidden_states[self.linking_layer].flatten(0, 1)[group.sources])
@@ -111,24 +104,9 @@ class Encoder(nn.Module):
             outputs.append(skipped.index_select(0, own[group.sources]).add_(context))
         return outputs
 
-    @torch.no_grad()
-    def embed(self, texts: Sequence[np.ndarray], tokenizer: PieceTokenizer) -> np.ndarray:
-        """(len(texts), width): for each text's piece ids, the unit mean of the last name layer's outputs.
-
-        As in sentence-transformers, the special pieces count and a long text is cut short. It ignores
-        `precision`, so that stored vectors do not depend on it.
-        """
-        vectors = np.empty((len(texts), self.width), np.float32)
-        device = self.piece_embeddings.device
-        batches = equal_length_batches(texts, tokenizer, self.max_pieces, _NAME_PIECES[device.type == "cpu"])
-        for indices, ids in batches:
-            states = self.bert(ids.to(device), with_dropout=False).last_hidden_state
-            vectors[indices] = F.normalize(states.float().mean(dim=1), dim=1).cpu().numpy()
-        return vectors
-
     def _unpadded_layers(self) -> list[UnpaddedLayer]:
         """The fast form of the layers, or none where it does not apply."""
-        layers = self.bert.layers[: self.n_layers]
+        layers = self.bert.layers
         is_usual = self.bert.config.hidden_act == "gelu" and not self.linking_layer
         # A rounded copy would be out of date after the next update.
         is_learning = torch.is_grad_enabled() or self.training
@@ -146,14 +124,6 @@ def _in_order(outputs: Sequence[Tensor], pieces: PieceBatch) -> Tensor:
     """From the outputs of each group to those of the batch's pieces."""
     rows = torch.cat(list(outputs)) if len(outputs) > 1 else outputs[0]
     return torch.empty_like(rows).index_copy_(0, torch.cat([group.targets for group in pieces.groups]), rows)
-
-
-def with_available_layers(architecture: Architecture) -> Architecture:
-    """With no more name layers than the published encoder has beyond those that link."""
-    n_spare = 0
-    if architecture.warm_start and architecture.name_layers:
-        n_spare = _published_config(architecture.encoder)["num_hidden_layers"] - architecture.n_layers
-    return replace(architecture, name_layers=max(min(architecture.name_layers, n_spare), 0))
 
 
 def _published_config(name: str) -> dict[str, Any]:
@@ -179,7 +149,7 @@ def new_encoder(architecture: Architecture) -> tuple[Encoder, Tokenizer]:
             _copy_principal_components(name, encoder.piece_embeddings)
         return encoder, tokenizer
     config = _published_config(name)
-    if config["num_hidden_layers"] < architecture.n_layers:
+    if config["num_hidden_layers"] < architecture.n_bert_layers:
         raise UserError(
             f'n_layers is {architecture.n_layers}, but "{name}" has {config["num_hidden_layers"]} layers. '
             "Lower it, or choose a deeper encoder."

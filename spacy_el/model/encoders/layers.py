@@ -65,9 +65,8 @@ class ResidualProjection(nn.Module):
         self.LayerNorm = nn.LayerNorm(config.hidden_size, config.layer_norm_eps)
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, inputs: Tensor, residual: Tensor, with_dropout: bool) -> Tensor:
-        projected = self.dense(inputs)
-        return self.LayerNorm((self.dropout(projected) if with_dropout else projected) + residual)
+    def forward(self, inputs: Tensor, residual: Tensor) -> Tensor:
+        return self.LayerNorm(self.dropout(self.dense(inputs)) + residual)
 
 
 class BertLayer(nn.Module):
@@ -84,22 +83,22 @@ class BertLayer(nn.Module):
         self.intermediate = nn.ModuleDict({"dense": nn.Linear(width, config.intermediate_size)})
         self.output = ResidualProjection(config.intermediate_size, config, dropout)
 
-    def forward(self, states: Tensor, mask: Tensor | None, with_dropout: bool) -> Tensor:
+    def forward(self, states: Tensor, mask: Tensor | None) -> Tensor:
         """states: (n_windows, length, width); mask: (n_windows, length)"""
         projections = list(self.attention["self"].children())
         weight, bias = (
             torch.cat([getattr(part, name) for part in projections]) for name in ("weight", "bias")
         )
         attended = attend(F.linear(states, weight, bias), self.config.num_attention_heads, mask)
-        rows = self._after_attention(attended, states.flatten(0, 1).to(attended.dtype), with_dropout)
+        rows = self._after_attention(attended, states.flatten(0, 1).to(attended.dtype))
         return rows.view_as(states)
 
     @compilable
-    def _after_attention(self, attended: Tensor, states: Tensor, with_dropout: bool) -> Tensor:
-        states = self.attention["output"](attended, states, with_dropout)
+    def _after_attention(self, attended: Tensor, states: Tensor) -> Tensor:
+        states = self.attention["output"](attended, states)
         hidden = ACTIVATIONS[self.config.hidden_act](self.intermediate["dense"](states))
         # In mixed precision a layer norm gives float32, which the next layer would read twice as slowly.
-        return self.output(hidden, states, with_dropout).to(attended.dtype)
+        return self.output(hidden, states).to(attended.dtype)
 
 
 class Bert(nn.Module):
@@ -111,14 +110,12 @@ class Bert(nn.Module):
         self.encoder = nn.ModuleDict({"layer": nn.ModuleList(self.layers)})
         self.apply(_initialise)
 
-    def forward(
-        self, ids: Tensor, mask: Tensor | None = None, *, depth: int | None = None, with_dropout: bool = True
-    ) -> BertOutput:
-        """Run the first `depth` layers, or all. ids, mask: (n_windows, length); padding is False."""
+    def forward(self, ids: Tensor, mask: Tensor | None = None) -> BertOutput:
+        """ids, mask: (n_windows, length); padding is False."""
         embedded = self.embeddings(ids, torch.arange(ids.shape[1], device=ids.device))
-        states = [self.embeddings.dropout(embedded) if with_dropout else embedded]
-        for layer in self.layers[:depth]:
-            states.append(layer(states[-1], mask, with_dropout))
+        states = [self.embeddings.dropout(embedded)]
+        for layer in self.layers:
+            states.append(layer(states[-1], mask))
         return BertOutput(states[-1], states)
 
 

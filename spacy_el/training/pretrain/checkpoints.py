@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from spacy_el.compat import upgrade
 from spacy_el.errors import UserError
 from spacy_el.storage.folders import replacing_folder
 from spacy_el.storage.store import META_FILE, damaged, load_array, read_meta, save_blocks, write_meta
@@ -68,7 +69,9 @@ def check_resumable(path: Path, settings: Mapping[str, Any]) -> None:
 
 def load_checkpoint(path: Path, trainer: Trainer) -> None:
     meta = read_meta(path / META_FILE, KIND, VERSION)
-    trainer.network.load_state_dict(_read_tensors(path / _WEIGHTS_FILE))
+    weights = _read_tensors(path / _WEIGHTS_FILE)
+    upgrade("weights", {"n_bert_layers": trainer.network.architecture.n_bert_layers}, weights)
+    trainer.network.load_state_dict(weights)
     trainer.optimizer.load_state_dict(_read_tensors(path / _OPTIMIZER_FILE))
     for name, share in _row_tensors(trainer).items():
         _read_rows(path / name, share, len(trainer.network.table), trainer.cluster)

@@ -1,10 +1,9 @@
 import copy
+import json
 import pickle
 
-import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
 from transformers import BertModel
 
 from spacy_el.errors import UserError
@@ -33,7 +32,7 @@ def published(tmp_path_factory):
 
 
 def network_of(path, **changes):
-    settings = {"encoder": path, "warm_start": True, "n_layers": 2, "name_layers": 1} | changes
+    settings = {"encoder": path, "warm_start": True, "n_layers": 2} | changes
     return Network.create(Architecture(**settings), 3).eval()
 
 
@@ -47,7 +46,7 @@ def laid_out(network, texts=TEXTS):
 
 @pytest.mark.parametrize("with_gradients", [False, True])
 @pytest.mark.parametrize("linking_layer", [0, 1])
-def test_it_equals_hugging_face_s_layers_up_to_the_name_layers(published, with_gradients, linking_layer):
+def test_it_equals_hugging_face_s_first_layers(published, with_gradients, linking_layer):
     path, reference = published
     network = network_of(path, linking_layer=linking_layer)
     batch = laid_out(network)
@@ -64,37 +63,28 @@ def test_it_equals_hugging_face_s_layers_up_to_the_name_layers(published, with_g
 def test_parameters_have_hugging_face_s_names_and_order(published):
     path, reference = published
     names = [name for name, _ in reference.named_parameters() if not name.startswith("pooler.")]
-    assert list(network_of(path).encoder.bert.state_dict()) == names
+    assert list(network_of(path, n_layers=3).encoder.bert.state_dict()) == names
 
 
-def test_names_get_the_unit_mean_of_all_layers_even_in_training(published):
-    path, reference = published
-    network = network_of(path, max_pieces=32, lead_pieces=8).train()
-    tokenizer = network.tokenizer
-    texts = [tokenizer.encode_text(text) for text in [*TEXTS, "", "Oslo", "Paris Hilton"]]
-    expected = [
-        reference(torch.tensor([[tokenizer.cls_id, *ids[:30], tokenizer.sep_id]]))[0][0].mean(dim=0)
-        for ids in texts
-    ]
-    found = network.encoder.embed(texts, tokenizer)
-    np.testing.assert_allclose(found, F.normalize(torch.stack(expected), dim=1), atol=1e-5)
-    assert network.encoder.embed([], tokenizer).shape == (0, 32)
-
-
-def test_name_layers_are_stored_and_stay_frozen(published, tmp_path):
-    network = network_of(published[0])
-    save_network(network, tmp_path, "kb")
+def test_loading_leaves_the_random_state_alone(published, tmp_path):
+    save_network(network_of(published[0]), tmp_path, "kb")
     state = torch.random.get_rng_state()
-    loaded = load_network(tmp_path, "kb")
+    load_network(tmp_path, "kb")
     assert torch.equal(torch.random.get_rng_state(), state)
-    loaded.set_trainable(encoder=True, table=True)
-    assert [layer.output.dense.weight.requires_grad for layer in loaded.encoder.bert.layers] == [1, 1, 0]
-    names = [network.tokenizer.encode_text("Paris Hilton")]
-    assert np.array_equal(*(each.encoder.embed(names, each.tokenizer) for each in (network, loaded)))
+
+
+@pytest.mark.parametrize("borrows", [False, True])
+def test_a_network_of_version_1_opens_without_its_name_layers(published, tmp_path, borrows):
+    save_network(network_of(published[0], n_layers=3), tmp_path, "kb", borrow_encoder=borrows)
+    meta = json.loads((tmp_path / "meta.json").read_text()) | {"version": 1}
+    del meta["n_bert_layers"]
+    meta["architecture"] |= {"n_layers": 2, "name_layers": 1}
+    (tmp_path / "meta.json").write_text(json.dumps(meta))
+    found, expected = load_network(tmp_path, "kb").encoder, network_of(published[0]).encoder
+    torch.testing.assert_close(found.state_dict(), expected.state_dict(), rtol=0, atol=0)
 
 
 def test_more_layers_than_were_published_are_refused(published):
-    assert network_of(published[0], name_layers=2).architecture.name_layers == 1
     with pytest.raises(UserError, match="n_layers is 4, but .* has 3 layers"):
         network_of(published[0], n_layers=4)
 

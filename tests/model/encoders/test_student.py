@@ -61,6 +61,7 @@ def test_training_reaches_all_of_it_and_nothing_of_the_bert(network):
     encoded(network.train(), TEXTS).square().sum().backward()
     assert all(value.grad.any() for value in network.encoder.student.parameters())
     assert not any(value.requires_grad for value in network.encoder.bert.parameters())
+    assert not network.encoder.bert.layers
 
 
 @pytest.mark.parametrize(("borrows", "tolerance"), [(False, 0), (True, 0.01)])
