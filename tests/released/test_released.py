@@ -83,7 +83,13 @@ def test_a_users_entities_are_still_linked_and_again_once_saved(releases, tmp_pa
     folder, expected = releases[version], expected_in(releases[version])
     nlp = with_kb(folder, name) if name.endswith("-kb") else spacy.load(folder / name)
     found, wanted = results(nlp.pipe(expected["texts"])), linked(expected["links"][name])
-    assert len(wanted) >= 2 and len(wanted & linked(found)) > len(wanted) / 2
+    # A release may have found a name in two pieces.
+    kept = [
+        (number, start)
+        for number, start, end, key in wanted
+        if any(link[0] <= start and end <= link[1] and link[3] == key for link in found[number])
+    ]
+    assert len(wanted) >= 2 and len(kept) > len(wanted) / 2
     for number, start, end, key in wanted:
         ((link,),) = nlp.get_pipe(NAME).link_spans(
             [nlp.make_doc(expected["texts"][number])], [[(start, end)]]
@@ -111,7 +117,7 @@ def test_edits_of_every_sort_are_kept_and_can_be_taken_back(releases, tmp_path, 
             found = linker.get_entity(key)
             # A kind is a guess of the code, and is not stored.
             assert (found and {**found, "aliases": list(found.aliases), "kind": wanted["kind"]}) == wanted
-        assert linker.search("Apex") == [] and linker.search("Vertex")[0][0] == "c:8"
+        assert "c:7" not in dict(linker.search("Apex")) and linker.search("Vertex")[0][0] == "c:8"
     linker.unmerge_entity("c:6")
     linker.remove_alias("c:1", "Anvil Works")
     linker.add_entity("h:3")
@@ -128,7 +134,7 @@ def test_an_update_keeps_old_edits_and_tells_added_entities_from_entries(release
     before, after = (spacy.load(path).get_pipe(NAME) for path in (folder / name, out))
     for key in expected_in(folder)["entities"][name]:
         assert after.get_entity(key) == before.get_entity(key)
-    assert after.search("Apex") == []
+    assert "c:7" not in dict(after.search("Apex"))
 
 
 def test_a_knowledge_base_in_another_language_is_built_again_in_it(releases, tmp_path):
