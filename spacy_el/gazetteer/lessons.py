@@ -9,6 +9,8 @@ import numpy as np
 
 from spacy_el.gazetteer.matching import Matches
 from spacy_el.gazetteer.normalize import Case, NormalName
+from spacy_el.kb.knowledge_base import KnowledgeBase
+from spacy_el.kb.records import NO_ENTITY
 
 # A judge's opinion counts for so many labels, and a phrase that was left unmarked for so many.
 _WEIGHT_OF_JUDGE, _WEIGHT_OF_UNMARKED = 0.7, 0.5
@@ -35,6 +37,21 @@ class Lessons:
     context: Sequence[float] = ()
     tallies: Mapping[str, Mapping[str, Sequence[int]]] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
+
+    def moved_to(self, kb: KnowledgeBase) -> "Lessons":
+        """Under the keys that `kb` has for their entities. Of two that became one, the survivor's hold."""
+
+        def new_key(key: str) -> str:
+            return key if (row := kb.row(key)) == NO_ENTITY else kb.key(row)
+
+        tallies: dict[str, dict[str, Sequence[int]]] = {}
+        labels = {}
+        for key in sorted({*self.tallies, *self.labels}, key=lambda key: (new_key(key) == key, key)):
+            if key in self.tallies:
+                tallies.setdefault(new_key(key), {}).update(self.tallies[key])
+            if key in self.labels:
+                labels[new_key(key)] = self.labels[key]
+        return replace(self, tallies=tallies, labels=labels)
 
     def label_of(self, key: str, is_entry: bool) -> str:
         return self.labels.get(key) or self.labels.get("", "") * is_entry

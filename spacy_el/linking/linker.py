@@ -120,7 +120,9 @@ class Linker:
     def with_kb(self, path: Path | str) -> "Linker":
         """These weights with the entities of another knowledge base, in place of their own and any edits."""
         network, catalog = attach(self.network, self.catalog, Path(path))
-        return Linker(network, catalog, temperature=self.temperature, lessons=self.lessons)
+        return Linker(
+            network, catalog, temperature=self.temperature, lessons=self.lessons.moved_to(catalog.kb)
+        )
 
     def forget_search(self) -> None:
         """Call after any change to the weights or the entities."""

@@ -91,3 +91,21 @@ def test_a_second_run_keeps_the_lessons_of_the_first_and_an_update_keeps_both(ta
         "snake charming": "python",
         "container wrangling": "k8s",
     }
+
+
+def test_lessons_follow_an_entry_to_its_new_id(taught, kb, tmp_path):
+    (tmp_path / "skills.csv").write_text(
+        SKILLS.replace("name\n", "name,same_as\n").replace("zorvath,Zorvath", "s:5,Zorvath,zorvath")
+    )
+    update = "entities", "update", kb.parent / "tuned", tmp_path / "skills.csv", "-o", tmp_path / "new"
+    assert not spacy_el(*update).failed
+    nlp = spacy.load(tmp_path / "new")
+    assert links_in(nlp, "Backend development using [Zorvath].") == {"Zorvath": "s:5"}
+    assert links_in(nlp, "Backend development using Zorvath.") == {}
+
+
+def test_lessons_outlast_a_merge(taught, kb):
+    nlp = spacy.load(kb.parent / "tuned")
+    nlp.get_pipe(NAME).merge_entities("zorvath", into="java")
+    assert links_in(nlp, "Backend development using [Zorvath].") == {"Zorvath": "java"}
+    assert links_in(nlp, "Backend development using Zorvath.") == {}

@@ -109,5 +109,5 @@ def _tally(linker: Linker, text: str, matches: Matches) -> Tally:
     if not linker.lessons.tallies or linker.gazetteer is None:
         return Tally()
     return linker.lessons.tally(
-        linker.catalog.key(int(matches.rows[0])), linker.gazetteer.normalize(text), matches
+        linker.catalog.edits.key(int(matches.rows[0])), linker.gazetteer.normalize(text), matches
     )

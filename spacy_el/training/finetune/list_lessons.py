@@ -77,7 +77,7 @@ def _tallies(linker: Linker, sightings: Sequence[_Sighting]) -> Mapping[str, Map
     old = linker.lessons.tallies
     tallies = {key: {phrase: list(tally) for phrase, tally in old[key].items()} for key in old}
     for text, matches, field in sightings:
-        by_phrase = tallies.setdefault(linker.catalog.key(int(matches.rows[0])), {})
+        by_phrase = tallies.setdefault(linker.catalog.edits.key(int(matches.rows[0])), {})
         tally = by_phrase.setdefault(phrase_of(linker.gazetteer.normalize(text)), list(Tally()))
         tally[Tally._fields.index(field)] += 1
     return tallies
