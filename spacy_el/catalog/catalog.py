@@ -26,7 +26,7 @@ from spacy_el.kb.knowledge_base import KnowledgeBase, Senses
 from spacy_el.kb.records import NIL, NO_ENTITY, Entity, EntityFlag
 from spacy_el.model.batch import EntityBatch
 from spacy_el.model.kinds import KINDS, shipped_classifier
-from spacy_el.storage.ragged import Ragged
+from spacy_el.storage.ragged import Ragged, find_sorted
 from spacy_el.text.pieces import PieceTokenizer
 
 # A description counts as much as a few links.
@@ -324,8 +324,10 @@ class Catalog:
     def _learned_rows(self, rows: np.ndarray) -> np.ndarray:
         if self.table_rows is None:
             return rows
-        places = self.table_rows.searchsorted(rows)
-        return np.where(np.append(self.table_rows, NO_ENTITY - 1)[places] == rows, places, NO_ENTITY)
+        is_learned, places = find_sorted(self.table_rows, rows)
+        learned = np.full(len(rows), NO_ENTITY)
+        learned[is_learned] = places
+        return learned
 
     def _titles(self, rows: np.ndarray, stored: np.ndarray, unknown_titles: Sequence[str]) -> Titles:
         assert self.profiles is not None

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spacy_el.storage.ragged import find_sorted
+
 _BLOCK = 50_000
 
 
@@ -32,10 +34,7 @@ class Contexts:
 
     def places(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which of `rows` have a context, and where each of those is kept."""
-        places = self.rows.searchsorted(rows.astype(np.int32))
-        found = places < len(self.rows)
-        found[found] = self.rows[places[found]] == rows[found]
-        return found, places[found]
+        return find_sorted(self.rows, rows.astype(np.int32))
 
     def sums(self, rows: np.ndarray) -> np.ndarray:
         """(n_rows, context_width)"""

@@ -13,7 +13,7 @@ from spacy_el.kb.names import fold, title_of, without_brackets, without_qualifie
 from spacy_el.kb.records import ENGLISH
 from spacy_el.kb.stems import is_unspaced, stems_of, words_in
 from spacy_el.storage.lexicon import ABSENT, Lexicon, add_to_lexicon
-from spacy_el.storage.ragged import Ragged, narrow_offsets, padded
+from spacy_el.storage.ragged import Ragged, find_sorted, narrow_offsets, padded
 from spacy_el.storage.store import Part
 from spacy_el.storage.texts import Texts
 
@@ -194,7 +194,7 @@ class TitleIndex:
             return _NO_ROWS
         rows = lists[0][:_MAX_CHECKED]
         for other in lists[1:]:
-            shared = rows[other[np.minimum(other.searchsorted(rows), len(other) - 1)] == rows]
+            shared = rows[find_sorted(other, rows)[0]]
             if len(shared):
                 rows = shared
         return rows

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from spacy_el.linking.features.pairs import Pairs
-from spacy_el.storage.ragged import Ragged
+from spacy_el.storage.ragged import Ragged, find_sorted
 
 # A piece with less inverse document frequency than this says little by being present.
 _COMMON_WEIGHT, _MIN_WEIGHT = 2.0, 0.1
@@ -118,5 +118,4 @@ def distinct(codes: np.ndarray) -> np.ndarray:
 
 
 def among(wanted: np.ndarray, listed: np.ndarray) -> np.ndarray:
-    ordered = np.append(np.sort(listed), -1)
-    return ordered[ordered[:-1].searchsorted(wanted)] == wanted
+    return find_sorted(np.sort(listed), wanted)[0]
