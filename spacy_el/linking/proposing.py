@@ -70,7 +70,7 @@ def _by_stems(catalog: Catalog, index: TitleIndex, name: Name) -> Iterator[_Sear
 class Proposer:
     """`limit` bounds the senses of an alias. `wide` adds surnames, and suits a complete knowledge base.
 
-    A list's entries are the matcher's, unless the model `learns_entries` as it does any other entity.
+    A list's entries are the matcher's, unless the model `learns_entries` and the name has been linked.
     """
 
     catalog: Catalog
@@ -112,6 +112,10 @@ class Proposer:
     def _propose(self, name: Name) -> list[Candidate]:
         catalog = self.catalog
         found = self._from_aliases(name, self.limit)
+        if self.learns_entries and any(candidate.count for candidate in found.values()):
+            added = catalog.edits.senses(name.folded)
+            for row in added[catalog.usable(added)].tolist():
+                found.setdefault(row, Candidate(row))
         if catalog.profiles is None:
             return list(found.values())
         hidden = catalog.edits.hidden_rows.get(name.folded, ())
@@ -190,7 +194,7 @@ class Proposer:
         counts = np.maximum(same + _OTHER_CASE_WEIGHT * other, 0)
         kept, counts, sources = catalog.as_known(rows, counts, senses.sources)
         if catalog.has_entries and name.given is None:
-            kept &= ~catalog.are_entries(rows) | (self.learns_entries & (counts > 0))
+            kept &= ~catalog.are_entries(rows) | (self.learns_entries and counts.any())
         places = np.flatnonzero(kept)
         places = places[np.argsort(-counts[places], kind="stable")][:limit]
         columns = (rows[places].tolist(), counts[places].tolist(), sources[places].tolist())

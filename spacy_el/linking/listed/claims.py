@@ -89,7 +89,8 @@ def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs)
     # The scorer knows best what this name has meant.
     if beliefs.uses:
         is_counted = np.isin(matches.rows, list(beliefs.uses))
-        if is_counted[0]:
+        # The paper's model reads a text only through its vectors, which the referee cannot weigh.
+        if is_counted[0] or linker.network.ranker is None:
             return None
         matches = matches.take(~is_counted)
     claim = Claim(matches, spot.logit if spot else matches.logit, spot is None)
