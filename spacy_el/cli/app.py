@@ -14,6 +14,7 @@ from spacy_el.cli import (
     fine_tune,
     kb,
     link,
+    match,
     pretrain,
     serve,
 )
@@ -26,6 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(link.link)
+app.command()(match.match)
 app.command()(serve.serve)
 app.command()(evaluate.evaluate)
 app.command()(download.download)

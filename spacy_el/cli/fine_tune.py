@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spacy_el.cli.pipeline_options import EncodingOption, ForceOption, GpuOption, KbOption, LanguageOption
+from spacy_el.cli.pipeline_options import (
+    ColumnsOption,
+    EncodingOption,
+    ForceOption,
+    GpuOption,
+    LanguageOption,
+)
 from spacy_el.commands.outputs import protect_inputs
 from spacy_el.errors import UserError
 
@@ -23,7 +29,7 @@ def fine_tune(
         Path,
         typer.Argument(
             metavar="TRAIN",
-            help="Annotated texts: JSONL, Label Studio, Prodigy, doccano, brat, PubTator or .spacy.",
+            help="JSONL, Label Studio, Prodigy, doccano, brat, PubTator, .spacy, or the table of `match`.",
         ),
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The pipeline to write.")],
@@ -35,7 +41,19 @@ def fine_tune(
         str | None,
         typer.Option(metavar="PIPELINE", help="The pipeline to start from.", show_default="shipped weights"),
     ] = None,
-    kb: KbOption = None,
+    kb: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="LIST", help="A list or a folder from `kb build`, in place of the model's entities."
+        ),
+    ] = None,
+    columns: ColumnsOption = None,
+    column: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="The names in a table of matches.", show_default="most like match_name"
+        ),
+    ] = None,
     gpu_id: GpuOption = -1,
     language: LanguageOption = None,
     encoding: EncodingOption = None,
@@ -43,10 +61,11 @@ def fine_tune(
 ) -> None:
     """Fine-tune a linker on your annotated texts, and write it as a spaCy pipeline."""
     from spacy_el.commands.export import replacing_pipeline
+    from spacy_el.commands.matching import built_kb
 
     # The output may be the model too, so it is loaded, and let go of, while other writers are kept out.
-    with replacing_pipeline(output) as folder:
-        objection = _tune_into(folder, output, train, dev, model, kb, gpu_id, language, force)
+    with replacing_pipeline(output) as folder, built_kb(kb, columns, model, language) as built:
+        objection = _tune_into(folder, output, train, dev, column, model, kb, built, gpu_id, language, force)
     if not objection:
         typer.echo(f"Saved {output}. Try it with: spacy-el link FILE --model {shlex.quote(str(output))}")
     elif force:
@@ -62,7 +81,9 @@ def _tune_into(
     output: Path,
     train: Path,
     dev: Path | None,
+    column: str | None,
     model: str | None,
+    source: Path | None,
     kb: Path | None,
     gpu_id: int,
     language: str | None,
@@ -76,8 +97,9 @@ def _tune_into(
     from spacy_el.pipeline.thinc_model import shim_of
 
     nlp, linker = load_pipeline(model, kb, gpu_id, language=language)
-    protect_inputs(pipeline_parts(output, nlp), [train, dev, kb])
-    references, dev_references = read_annotated(train, nlp), None if dev is None else read_annotated(dev, nlp)
+    protect_inputs(pipeline_parts(output, nlp), [train, dev, source])
+    references = read_annotated(train, nlp, column)
+    dev_references = None if dev is None else read_annotated(dev, nlp, column)
     if not force:
         fine_tuning.refuse_mistyped_ids(nlp, linker, references, train)
     is_guarded, replaced = not force and (output / "config.cfg").is_file(), None
@@ -101,12 +123,12 @@ def _tune_into(
     return objection
 
 
-def read_annotated(path: Path, nlp: "Language") -> list["Doc"]:
+def read_annotated(path: Path, nlp: "Language", column: str | None = None) -> list["Doc"]:
     """Read gold documents, and print what was repaired or left out."""
     from spacy_el.convert.gold_files import read_gold
     from spacy_el.readers.problems import Problems
 
-    references = read_gold(path, nlp, problems := Problems())
+    references = read_gold(path, nlp, problems := Problems(), column)
     for line in problems.lines(_PROBLEMS_SHOWN):
         typer.echo(line, err=True)
     if not any(reference.ents for reference in references):

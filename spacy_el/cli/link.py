@@ -20,8 +20,8 @@ from spacy_el.cli.pipeline_options import (
     ModelOption,
     PrecisionOption,
 )
+from spacy_el.commands.outputs import checked_format, output_stream, protect_inputs
 from spacy_el.errors import UserError
-from spacy_el.readers.parquet import import_pyarrow
 from spacy_el.readers.plain_texts import read_column, read_plain_texts
 from spacy_el.readers.tables import file_and_sheet
 from spacy_el.readers.text_files import STDIN
@@ -87,7 +87,11 @@ def link(
     encoding: EncodingOption = None,
 ) -> None:
     """Find and link the entities in text."""
-    output_format = _checked_format(output_format, output, per)
+    output_format = checked_format(output_format, output, list(Format))
+    if per == Per.ENTITY and output_format in (Format.HTML, Format.LABEL_STUDIO):
+        raise UserError(
+            f"The format {output_format} shows mentions. Leave out --per, or give another --format."
+        )
     for file, _ in map(file_and_sheet, files or ()):
         if file != STDIN and not os.path.exists(file):
             raise UserError(f"{file} does not exist. Give a file's path, or pipe the text to standard input.")
@@ -100,7 +104,6 @@ def link(
     if n_process > 1 and gpu_id >= 0:
         raise UserError("--n-process is for the CPU. Leave it out, or leave out --gpu-id.")
     from spacy_el.commands.loading import detection_warning, load_pipeline
-    from spacy_el.commands.outputs import output_stream, protect_inputs
     from spacy_el.commands.streaming import link_in_batches
     from spacy_el.pipeline.thinc_model import shim_of
 
@@ -118,22 +121,6 @@ def link(
     linked = _with_progress(link_in_batches(nlp, texts, n_process))
     with output_stream(output, for_terminal=output_format == Format.TABLE) as stream:
         _write(linked, output_format, per, keep, nlp, stream)
-
-
-def _checked_format(asked: Format | None, output: Path | None, per: Per) -> Format:
-    suffix = "" if output is None else output.suffix.lower().removeprefix(".")
-    if asked is None and suffix not in ("", "txt", *Format):
-        raise UserError(
-            f"{output} has the suffix of no format. Give --format with one of: {', '.join(Format)}."
-        )
-    chosen = asked or (Format(suffix) if suffix in [*Format] else Format.TABLE)
-    if per == Per.ENTITY and chosen in (Format.HTML, Format.LABEL_STUDIO):
-        raise UserError(f"The format {chosen} shows mentions. Leave out --per, or give another --format.")
-    if chosen == Format.PARQUET:
-        import_pyarrow()
-        if output is None and sys.stdout.isatty():
-            raise UserError("Parquet is not for a terminal. Give a file, as in -o mentions.parquet.")
-    return chosen
 
 
 def _write(

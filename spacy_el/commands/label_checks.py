@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 from spacy.language import Language
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.suggestions import rows_one_slip_away
@@ -17,6 +17,7 @@ from spacy_el.convert.tokenizing import make_docs
 from spacy_el.kb.names import fold
 from spacy_el.kb.records import NIL, NO_ENTITY
 from spacy_el.pipeline.scorer import judged_predictions
+from spacy_el.readers.annotated import DEFAULT_LABEL
 
 MAX_TEXTS = 200
 # Corrections differ from the linker by design. A difference is suspicious when it is the rule.
@@ -68,12 +69,25 @@ class Finding:
         return f"{share} names that the linker links {what}, such as {self.example}. {remedy}"
 
 
+def is_name_alone(reference: Doc) -> bool:
+    """As a row of a table is."""
+    return [len(mention) for mention in reference.ents] == [len(reference)]
+
+
+def predictions(nlp: Language, references: Sequence[Doc]) -> Iterator[Doc]:
+    """The references' texts, linked. A name alone is given as a span, as `match` gives it."""
+    docs = list(make_docs(nlp, [reference.text for reference in references]))
+    for doc in compress(docs, map(is_name_alone, references)):
+        doc.set_ents([Span(doc, 0, len(doc), DEFAULT_LABEL)])
+    return nlp.pipe(docs)
+
+
 def check_labels(nlp: Language, catalog: Catalog, references: Sequence[Doc]) -> list[Finding]:
     """The ways in which an even sample of the labels differs from the links of `nlp`, the commonest first."""
     sample = references[:: len(references) // MAX_TEXTS + 1]
     counts: Counter[Difference | None] = Counter()
     examples: dict[Difference | None, str] = {}
-    for doc, reference in zip(nlp.pipe(make_docs(nlp, [doc.text for doc in sample])), sample, strict=True):
+    for doc, reference in zip(predictions(nlp, sample), sample, strict=True):
         for difference, example in _differences(doc, reference, catalog):
             counts[difference] += 1
             examples.setdefault(difference, example)

@@ -1,16 +1,34 @@
-"""Keeps a command from writing over what it reads."""
+"""Checks and opens a command's output, and keeps it from writing over what the command reads."""
 
 import io
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import TextIO, TypeVar
 
 from spacy_el.errors import UserError
+from spacy_el.readers.parquet import import_pyarrow
 from spacy_el.readers.tables import file_and_sheet
 from spacy_el.storage.store import replacing
+
+_Format = TypeVar("_Format", bound=str)
+
+
+def checked_format(asked: _Format | None, output: Path | None, formats: Sequence[_Format]) -> _Format:
+    """The one that is asked for, or that of the output's suffix, or else the first."""
+    suffix = "" if output is None else output.suffix.lower().removeprefix(".")
+    if asked is None and suffix not in ("", "txt", *formats):
+        raise UserError(
+            f"{output} has the suffix of no format. Give --format with one of: {', '.join(formats)}."
+        )
+    chosen = asked or next((name for name in formats if name == suffix), formats[0])
+    if chosen == "parquet":
+        import_pyarrow()
+        if output is None and sys.stdout.isatty():
+            raise UserError("Parquet is not for a terminal. Give a file, as in -o mentions.parquet.")
+    return chosen
 
 
 def protect_inputs(outputs: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:

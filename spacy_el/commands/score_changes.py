@@ -9,7 +9,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from spacy_el.convert.tokenizing import make_docs
+from spacy_el.commands.label_checks import is_name_alone, predictions
 from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.pipeline.scorer import JudgedLinks, score_links
 from spacy_el.pipeline.thinc_model import shim_of
@@ -34,15 +34,17 @@ class Answers:
 
     @classmethod
     def of(cls, nlp: Language, component: EntityLinkerPT, references: Sequence[Doc]) -> Self:
-        docs = nlp.pipe(make_docs(nlp, [reference.text for reference in references]))
-        examples = list(map(Example, docs, references))
+        examples = list(map(Example, predictions(nlp, references), references))
         best, same = (
             component.best_candidates(examples),
             Reconciler(kb=shim_of(component.model).loaded().catalog),
         )
         judged = [JudgedLinks.of(*pair, same) for pair in zip(examples, best, strict=True)]
         counts = {doc.text: _counts(links) for doc, links in zip(references, judged, strict=True)}
-        return cls(score_links(examples, best, same), counts, sum(len(links.linked) for links in judged))
+        scores = score_links(examples, best, same)
+        if all(map(is_name_alone, references)):
+            scores["el_mention_f"] = None
+        return cls(scores, counts, sum(len(links.linked) for links in judged))
 
 
 def describe_fall(before: Answers, after: Answers) -> str | None:

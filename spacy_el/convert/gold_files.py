@@ -12,16 +12,30 @@ from spacy_el.errors import UserError
 from spacy_el.readers.annotated import AnnotatedText
 from spacy_el.readers.annotated_jsonl import read_jsonl
 from spacy_el.readers.brat import brat_files, read_brat
+from spacy_el.readers.csv_tables import find_header
+from spacy_el.readers.json_records import looks_like_json
+from spacy_el.readers.matched_tables import MATCH_ID, match_columns, read_matches
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.pubtator import looks_like_pubtator, read_pubtator
-from spacy_el.readers.text_files import first_line, numbered_lines, open_bytes, refuse_pipe, suffix_of
+from spacy_el.readers.tables import is_binary_table, read_table
+from spacy_el.readers.text_files import (
+    first_line,
+    numbered_lines,
+    open_bytes,
+    refuse_pipe,
+    suffix_of,
+    with_opening,
+)
 
 # zlib's header.
 _DOCBIN_START = b"\x78\x9c"
 
 
-def read_gold(path: Path, nlp: Language, problems: Problems) -> list[Doc]:
-    """From .spacy files, JSON in the layout of any annotation tool, brat's files, or PubTator."""
+def read_gold(path: Path, nlp: Language, problems: Problems, column: str | None = None) -> list[Doc]:
+    """From .spacy files, JSON in the layout of any annotation tool, brat's files, PubTator, or matches.
+
+    `column` is that of the names in a table of matches.
+    """
 
     def is_known(key: str) -> bool:
         return any(pipe.has_entity(key) for _, pipe in nlp.pipeline if hasattr(pipe, "has_entity"))
@@ -31,10 +45,30 @@ def read_gold(path: Path, nlp: Language, problems: Problems) -> list[Doc]:
         entry = key.partition(":")[2]
         return entry if entry and not is_known(key) and is_known(entry) else key
 
+    if column or _holds_matches(path):
+        table = read_table(path, MATCH_ID)
+        return [make_doc(text, nlp) for text in read_matches(table, column, is_known)]
     if (read := _reader(path)) is None:
         return list(read_docs(path, nlp.vocab))
     texts = (text if read is read_jsonl else text.with_entities(listed) for text in read(path, problems))
     return [doc for text in texts if len(doc := make_doc(text, nlp))]
+
+
+def _holds_matches(path: Path) -> bool:
+    if is_binary_table(path):
+        return True
+    if not path.is_file() or _is_docbin(path):
+        return False
+    opening, _ = with_opening(numbered_lines(path))
+    line = first_line(opening)
+    if looks_like_json(line):
+        return f'"{MATCH_ID}"' in line and '"match_score"' in line
+    return find_header(opening, MATCH_ID, match_columns()) is not None
+
+
+def _is_docbin(path: Path) -> bool:
+    with open_bytes(path) as file:
+        return path.suffix.lower() == ".spacy" or file.read(len(_DOCBIN_START)) == _DOCBIN_START
 
 
 def _reader(path: Path) -> Callable[[Path, Problems], Iterator[AnnotatedText]] | None:
@@ -46,18 +80,18 @@ def _reader(path: Path) -> Callable[[Path, Problems], Iterator[AnnotatedText]] |
     if path.is_dir():
         return read_jsonl
     refuse_pipe(path)
-    with open_bytes(path) as file:
-        if file.read(len(_DOCBIN_START)) == _DOCBIN_START:
-            return None
+    if _is_docbin(path):
+        return None
     line = first_line(numbered_lines(path))
     if line.lstrip().startswith(("{", "[")):
         return read_jsonl
     if not line.strip() or looks_like_pubtator(line):
         return read_pubtator
-    kind = "is a table, which holds" if suffix_of(path) in (".csv", ".tsv") else "holds"
+    kind = f"is a table without {MATCH_ID}, and holds" if suffix_of(path) in (".csv", ".tsv") else "holds"
     raise UserError(
         f"{path} {kind} no annotated texts that can be read. Give JSONL, such as the corrected output of "
         "`spacy-el link --format jsonl`; the JSON of Label Studio, Prodigy or doccano; brat's folder; "
-        "PubTator; or a .spacy file. A list of entities goes to `spacy-el kb build`, and other data sets to "
+        "PubTator; a .spacy file; or the corrected output of `spacy-el match`. "
+        "A list of entities goes to `spacy-el kb build`, and other data sets to "
         "`spacy-el convert`."
     )

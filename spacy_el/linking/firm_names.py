@@ -8,6 +8,7 @@ import numpy as np
 
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.kind_codes import kind_numbers
+from spacy_el.gazetteer.normalize import LEGAL_FORMS
 from spacy_el.kb.names import fold
 from spacy_el.model.kinds import KINDS
 from spacy_el.text.mentions import Mention
@@ -29,6 +30,14 @@ def with_other_conjunction(catalog: Catalog, text: str) -> str:
             rows = catalog.senses(fold(form := text.replace(written, other))).rows
             if any(other in catalog.title(row) for row in rows.tolist()):
                 return form
+    return text
+
+
+def without_legal_form(catalog: Catalog, text: str) -> str:
+    """An unknown name such as "MICROSOFT CORP" loses its legal form, if the rest usually means a firm."""
+    rest, _, form = text.rpartition(" ")
+    if fold(form).replace(" ", "") in LEGAL_FORMS and not catalog.knows(fold(text)):
+        return bare if _usual_firm(catalog, bare := rest.rstrip(", &"), min_uses=0) else text
     return text
 
 

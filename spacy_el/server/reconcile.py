@@ -1,6 +1,6 @@
 """/reconcile: the Reconciliation Service API 0.2, as OpenRefine uses it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from typing import Annotated, Any
 
@@ -12,6 +12,7 @@ from spacy_el import __version__
 from spacy_el.commands.linked_mentions import LinkedMention
 from spacy_el.entities.lookup import EntityInfo
 from spacy_el.pipeline.component import EntityLinkerPT
+from spacy_el.pipeline.name_matching import Query
 from spacy_el.server import limits
 from spacy_el.server.forms import described_form, read_form, refusal
 from spacy_el.server.limits import Items, counted_first
@@ -22,7 +23,6 @@ router = APIRouter(prefix="/reconcile", tags=["Reconciliation"])
 
 _BATCH_SIZE = 50
 _MAX_CELLS_OF_TURN = 5
-_MAX_QUALIFIERS = 10
 # From this probability on, OpenRefine takes the best candidate without asking.
 _SURE = 0.9
 # NIL's probability is what the candidates leave of 1, and below this it is lost in rounding.
@@ -64,10 +64,6 @@ class _Cell(BaseModel):
         if not 0 < len(self.name) <= limits.MAX_NAME_CHARACTERS:
             return TextToLink("", [])
         return TextToLink(", ".join([self.name, *self.context]), [(0, len(self.name))])
-
-    def qualified_titles(self) -> Iterator[str]:
-        for value in map(str.strip, self.context[:_MAX_QUALIFIERS]):
-            yield from (f"{self.name}, {value}", f"{self.name} ({value})")
 
     @property
     def labels(self) -> set[str]:
@@ -165,7 +161,8 @@ def _candidates(linker: EntityLinkerPT, cell: _Cell, mention: LinkedMention) -> 
     if named and cell.allows(named) and (named.key not in scores or named.key == cell.name != named.name):
         scores = {named.key: 1.0}
     # Two cells that spell out one title are as good as its id.
-    spelt = (linker.get_entity(title, all_aliases=False) for title in cell.qualified_titles())
+    titles = Query.of(cell.name, cell.context).qualified_names()
+    spelt = (linker.get_entity(title, all_aliases=False) for title in titles)
     if qualified := next((entity for entity in spelt if cell.allows(entity)), None):
         scores = dict.fromkeys([qualified.key, *scores], 0.0) | {qualified.key: 1.0}
     for key, _ in linker.search(cell.name, limit):

@@ -22,7 +22,10 @@ def write_data(data):
     files = {
         "aida/scoring-redirects.tsv": "Old_Paris\tParis\n",
         "recent/current-events-dev.jsonl.xz": records,
-        "wikipedia-tables/classes.tsv.xz": _table(f"Paris {name}\tAn actor\tactor\t" for name in "AB"),
+        "wikipedia-tables/classes.tsv.xz": _table(
+            [*(f"Paris {name}\tAn actor\tactor\t" for name in "AB"), "Zorblat\t\tcompany\t"]
+        ),
+        "wikipedia-tables/aliases-2009-1.tsv.xz": _table(["zorblat inc.\tZorblat"]),
         "own-kb/phenotypes/hp.obo.xz": "[Term]\nid: HP:1\nname: Fever\n\n[Term]\nid: HP:2\nname: Cough\n",
         "own-kb/phenotypes/GSCplus_dev_gold.tsv.xz": "1\nShe had a fever.\n10\t15\tfever\tHP:1\n",
     }
