@@ -249,9 +249,9 @@ def test_one_more_entity_indexes_only_the_newest_names(nlp, linker, monkeypatch)
     nlp(TEXTS[0])
     sizes, index_names = [], added_names.index_names
 
-    def counted(entities, **options):
+    def counted(entities, language):
         sizes.append(len(entities := list(entities)))
-        return index_names(entities, **options)
+        return index_names(entities, language)
 
     monkeypatch.setattr(added_names, "index_names", counted)
     linker.add_entity("my:new", name="Bellows")

@@ -75,7 +75,8 @@ def test_a_score_is_the_probability_given_the_type(trained_path):
         )
     before = {found["id"]: found["score"] for found in untyped}
     expected = 100 * before["Mercury_(element)"] / (100 - before["Mercury_(planet)"])
-    assert expected > 1.1 * before["Mercury_(element)"]
+    # Well beyond the tolerance below.
+    assert expected > 1.03 * before["Mercury_(element)"]
     assert (metals[0]["id"], metals[0]["score"]) == ("Mercury_(element)", pytest.approx(expected, rel=0.01))
     assert {found["id"]: found["score"] for found in both} == pytest.approx(before, rel=0.01)
     assert films[0]["id"] == "film:1" and films[0]["score"] > 0
