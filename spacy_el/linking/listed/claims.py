@@ -89,8 +89,9 @@ def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs)
     # The scorer knows best what this name has meant.
     if beliefs.uses:
         is_counted = np.isin(matches.rows, list(beliefs.uses))
+        has_namesake = matches.is_exact[~is_counted].any()
         # The paper's model reads a text only through its vectors, which the referee cannot weigh.
-        if is_counted[0] or linker.network.ranker is None:
+        if (is_counted[0] and not has_namesake) or linker.network.ranker is None:
             return None
         matches = matches.take(~is_counted)
     claim = Claim(matches, spot.logit if spot else matches.logit, spot is None)
