@@ -73,8 +73,8 @@ vars:
   multilingual_student_corpora: ""
   multilingual_student_steps: 3500
 
-  # For the classifier of kinds: the folder that holds wikipedia-tables/ with its classes and descriptions.
-  kinds_data: "assets"
+  # For the kinds and the matcher: the benchmarks' folder, whose wikipedia-tables/ has classes and descriptions.
+  labelled_data: "assets"
 
 directories: ["assets", "corpus", "training", "metrics", "packages"]
 
@@ -247,7 +247,12 @@ commands:
   - name: kinds
     help: "Retrain the classifier of kinds, on the texts that starter-teacher has converted"
     script:
-      - python scripts/train_kinds.py "${vars.kinds_data}" corpus/starter --output spacy_el/model/kinds.safetensors
+      - python scripts/train_kinds.py "${vars.labelled_data}" corpus/starter --output spacy_el/model/kinds.safetensors
+
+  - name: matcher
+    help: "Retrain the judges of a user's names"
+    script:
+      - python -m scripts.train_matcher "${vars.labelled_data}" --work corpus/matcher
 
   - name: multilingual
     help: "Rebuild the multilingual weights"

@@ -31,6 +31,7 @@ from spacy_el.pipeline.documents import plain_document
 from spacy_el.training.finetune.verdicts import REACH
 
 N_OPTIONS = 36
+_SHARE_OF_NEAR_MISSES = 0.05
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ class Recorder:
         answers = np.array(labels, np.float32)
         if self.world.paragraphs[0].in_article is not None:
             # An article may well mean a namesake that the list lacks, which a user's own text seldom does.
-            answers[evidence.is_sure & (answers < 0.5)] = np.nan
+            answers[evidence.patterns.is_sure & (answers < 0.5)] = np.nan
         is_known = ~np.isnan(answers)
         return Examples(evidence.features[is_known], answers[is_known])
 
@@ -148,7 +149,10 @@ class Recorder:
                 else 0.0
             )
         label = None if spot.is_conjunct else self._label(paragraph, spot.start, spot.end, spot.text, rows)
-        return np.nan if label is None else min(sum(label), 1)
+        if label is None:
+            # Leaving out the near misses that nothing tells of would leave only those that are right.
+            return np.nan if spot.is_conjunct or matches.feature("same_words") else _SHARE_OF_NEAR_MISSES
+        return min(sum(label), 1)
 
     def _label(
         self, paragraph: Paragraph, start: int, end: int, text: str, rows: np.ndarray

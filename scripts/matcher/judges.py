@@ -20,12 +20,19 @@ from spacy_el.training.finetune.match_examples import MatchExamples
 # A missed link costs F1 more than a wrong one does.
 _WEIGHT_OF_NIL, _WEIGHT_OF_MENTION = 0.7, 1.6
 # Whoever marks a phrase in lower case mostly knows that it is of the list's kind.
-_WEIGHT_OF_NIL_PHRASE, _IS_LOWERCASE = 0.4, MATCH_FEATURES.index("mention_is_lowercase")
+_WEIGHT_OF_NIL_PHRASE, _IS_LOWERCASE = 0.3, MATCH_FEATURES.index("mention_is_lowercase")
 # A user wants their own id for what Wikipedia has too.
-_WEIGHT_OF_LISTED = 3.0
+_WEIGHT_OF_LISTED, _WEIGHT_OF_NEW_SENSE = 4.0, 1.5
 _WEIGHT_OF_LOCAL_NEWS = 4.0
 # What each source counts for in all, where a real field's set counts 1. CRAFT's six share their papers.
-_SHARES_OF_SPOTS = {"wikipedia": 4, "senses": 0.2, "attack-techniques": 0.3, "fr-leads": 0.7, "ru-leads": 0.7}
+_SHARES_OF_SPOTS = {
+    "wikipedia": 8,
+    "tricky": 1.5,
+    "senses": 0.2,
+    "attack-techniques": 0.05,
+    "fr-leads": 0.7,
+    "ru-leads": 0.7,
+}
 _SHARE_OF_CRAFT_SET = 0.4
 # For the matcher a set counts by the root of its size, and Wikipedia as much as ten sets of a thousand.
 _SHARE_OF_WIKIPEDIA, _WEIGHT_OF_TEXTS = 300, 0.6
@@ -42,6 +49,12 @@ def _is_kept(source: str, left_out: Collection[str]) -> bool:
 def _column(sources: Sources, name: str) -> Tensor:
     arrays = [getattr(part, name) for parts in sources.values() for part in parts]
     return torch.from_numpy(np.concatenate(arrays)).float()
+
+
+def _is_from(sources: Sources, wanted: str) -> Tensor:
+    return torch.tensor(
+        [source == wanted for source, parts in sources.items() for part in parts for _ in part.answers]
+    )
 
 
 def fit_matcher(sources: Mapping[str, MatchExamples], left_out: Collection[str]) -> Judge:
@@ -92,8 +105,7 @@ def fit_chooser(sources: Sources, left_out: Collection[str]) -> Judge:
         return logits.logsumexp(dim=1) - logits.masked_fill(is_wrong[places], EXCLUDED).logsumexp(dim=1)
 
     names, signs = CHOICE_FEATURES.names, CHOICE_FEATURES.signs
-    is_local = [source == "local" for source, parts in kept.items() for part in parts for _ in part.answers]
-    drawn_by = torch.where(torch.tensor(is_local), _WEIGHT_OF_LOCAL_NEWS, 1)
+    drawn_by = torch.where(_is_from(kept, "local"), _WEIGHT_OF_LOCAL_NEWS, 1)
     return fit(names, signs, features, drawn_by, losses, n_steps=400, batch_size=64)
 
 
@@ -108,5 +120,6 @@ def fit_referee(sources: Sources, left_out: Collection[str]) -> Judge:
 
     names, signs = RIVAL_FEATURES.names, RIVAL_FEATURES.signs
     # A claim that is lost in any case teaches little.
-    drawn_by = (1 + (_WEIGHT_OF_LISTED - 1) * answers) * (claims.sigmoid() + 0.05)
+    of_listed = torch.where(_is_from(kept, "senses"), _WEIGHT_OF_NEW_SENSE, _WEIGHT_OF_LISTED)
+    drawn_by = (1 + (of_listed - 1) * answers) * (claims.sigmoid() + 0.05)
     return fit(names, signs, features, drawn_by, losses, n_steps=500, batch_size=256)

@@ -120,6 +120,12 @@ class ListDrawer:
         ]
 
     @cached_property
+    def trades(self) -> list[str]:
+        """The last words of firms' names that they often go without, each as often as it stands there."""
+        words = (title_of(key).rpartition(" ")[2] for key in self.pools["companies"] if "_" in key)
+        return [word for word in words if usage_in("en").of_word(word.lower()).omitted >= 0.25]
+
+    @cached_property
     def modifiers(self) -> list[str]:
         """Everyday words that often stand before a link."""
         usage = usage_in("en")

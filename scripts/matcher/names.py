@@ -144,6 +144,8 @@ def _a_name(lists: ListDrawer, key: str, kind: str, rng: random.Random) -> tuple
     redirects = [cased_like(alias, title, known) for alias in known.redirects]
     if kind == "companies" and rng.random() < 0.6:
         name = max([title, *(alias for alias in redirects if normalize(alias).legal_form)][:3], key=len)
+        if not normalize(name).legal_form and name.count(" ") < 2 and rng.random() < 0.35:
+            name += f" {rng.choice(lists.trades)}"
         name += f" {rng.choice(LEGAL_FORMS)}" * (not normalize(name).legal_form)
         return name.upper().replace("'", "") if rng.random() < 0.5 else name, key
     name = rng.choice(rng.choices([[own], known.anchors or [own], redirects or [own]], [2, 3, 3])[0])

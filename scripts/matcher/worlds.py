@@ -81,9 +81,8 @@ class WorldDrawer:
         }
         keys = list(dict.fromkeys([*(key for key in keys if key in anchors), *symbols]))
         style = replace(Style.draw(kind, rng), redirect_share=0.2, anchor_share=0)
-        things = rng.sample(
-            [*lists.pools["products"], *lists.pools["companies"], *lists.pools["works"][::8]], 300
-        )
+        things = [*lists.pools["products"], *lists.pools["companies"], *lists.pools["works"][::8]]
+        things = rng.sample(things, min(len(things), 300))
         named = lists.records(things, replace(style, description_share=1, is_gazetteer=False, label=""), rng)
         records = [
             record._replace(name=symbols.get(key, record.name))

@@ -97,6 +97,11 @@ class Catalog:
         return int(self.are_entries(self.kb.own_rows).sum())
 
     @cached_property
+    def n_links_of_entries(self) -> int:
+        rows = self.kb.own_rows
+        return int(self.kb.link_counts[rows[self.are_entries(rows)]].sum())
+
+    @cached_property
     def usual_listed_popularity(self) -> float:
         """The median over the entities of built lists, or 0 if none has one."""
         values = self.kb.popularity[self.kb.own_rows]

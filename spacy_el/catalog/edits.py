@@ -37,7 +37,7 @@ class Edits:
 
         self.added: dict[int, Entity] = {}
         self.vectors: dict[int, np.ndarray] = {}
-        self.names = AddedNames()
+        self.names = AddedNames(kb)
         self.removed: set[int] = set()
         # A merged row stays a candidate, with all that is known of it, but answers with its survivor's key.
         self.merged: dict[int, int] = {}

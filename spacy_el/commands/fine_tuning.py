@@ -45,6 +45,7 @@ _MIN_STEPS = 30
 _MIN_TELLING_LINKS = 100
 # In a small set every text counts, and a second run costs little.
 _MAX_TEXTS_TO_TRAIN_TWICE = 500
+_MIN_LINKS_FOR_NETWORK = 1000
 _SLIPS_SHOWN = 5
 # Among many titles from Wikipedia's own links, a few new ones are always variants of known ones.
 _MAX_SHARE_OF_VARIANTS = 0.1
@@ -86,10 +87,9 @@ def fine_tune(
         raise UserError("This linker is the paper's model. Fine-tune it with `spacy train configs/aida.cfg`.")
     documents = _documents(nlp, train, start.catalog)
     _announce_new_ids(documents, start.catalog, say)
-    # The matcher and the spotter learn a list's entries, and few labels would only make the network forget.
-    trains_network = not all(
-        start.catalog.is_entry(start.catalog.row(key)) for gold in documents for _, key in gold.links()
-    )
+    keys = [key for gold in documents for _, key in gold.links()]
+    # Lessons teach a list's entries, and few labels would only make the network forget.
+    trains_network = not all(start.catalog.is_entry(start.catalog.row(key)) for key in set(keys))
     findings = check_labels(nlp, start.catalog, train)
     for finding in findings:
         if finding.is_suspicious or finding.is_harmful:
@@ -102,11 +102,23 @@ def fine_tune(
     if replaced is not None and replaced[0] is not nlp:
         unseen = _unseen(nlp, scored, shim_of(replaced[1].model).loaded().catalog)
         to_beat = Answers.of(*replaced, unseen)
-    is_trial = len(learned) < len(train) <= _MAX_TEXTS_TO_TRAIN_TWICE
-    _learn(nlp, component, _with_own_weights(start) if is_trial else start, learned, say, trains_network)
+    # Without the network, a second run takes seconds.
+    runs_twice = len(learned) < len(train) and (len(train) <= _MAX_TEXTS_TO_TRAIN_TWICE or not trains_network)
+    _learn(nlp, component, _with_own_weights(start), learned, say, trains_network)
     after = Answers.of(nlp, component, scored)
-    if is_trial:
+    if not trains_network and len(keys) >= _MIN_LINKS_FOR_NETWORK and after.scores["el_f"] is not None:
+        plain = shim.loaded()
+        _learn(nlp, component, _with_own_weights(start), learned, say, trains_network=True)
+        trained = Answers.of(nlp, component, scored)
+        if trains_network := trained.scores["el_f"] > after.scores["el_f"]:
+            after = trained
+        else:
+            say("Training the network gained nothing, so it stays as it was.")
+            shim.hold(plain)
+    if runs_twice:
         _learn(nlp, component, start, train, say, trains_network)
+    elif len(learned) < len(train):
+        say("The held-out texts are not trained on. With --dev, all are.")
     nlp.meta["performance"] = {name: after.scores[name] for name in SCORES if after.scores[name] is not None}
     for line in _report(before, after, len(scored)):
         say(line)
@@ -222,12 +234,7 @@ def _split(
     n_held_out = min(n_texts // 5, max(n_texts // 10, 20), 200)
     held_out = set(sorted({doc.text for doc in unseen}, key=lambda text: digest(ascii(text)))[:n_held_out])
     if held_out:
-        then = (
-            "A second run learns from all"
-            if len(train) <= _MAX_TEXTS_TO_TRAIN_TWICE
-            else "With --dev, all are trained on"
-        )
-        say(f"Holding out {_counted(len(held_out), 'text')} to score on. {then}.")
+        say(f"Holding out {_counted(len(held_out), 'text')} to score on.")
     return [doc for doc in train if doc.text not in held_out], [doc for doc in unseen if doc.text in held_out]
 
 

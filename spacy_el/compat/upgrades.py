@@ -36,7 +36,8 @@ def _pretraining(block: Meta, parts: Parts) -> None:
 
 
 def _linker(meta: Meta, parts: Parts) -> None:
-    meta.setdefault("lessons", {})
+    """Up to version 2, fine-tuning always trained the network."""
+    meta.setdefault("lessons", {"has_trained_tagger": bool(meta["fine_tuned_entities"])})
 
 
 def _network(meta: Meta, parts: Parts) -> None:

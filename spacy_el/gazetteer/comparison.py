@@ -11,7 +11,7 @@ from rapidfuzz.distance import OSA, LCSseq, Prefix
 from rapidfuzz.process import cpdist
 
 from spacy_el.gazetteer.name_index import NameIndex, initials_of
-from spacy_el.gazetteer.normalize import Case, NormalName, Word
+from spacy_el.gazetteer.normalize import Case, NormalName, Word, without_prefixes
 from spacy_el.gazetteer.postings import idf, trigrams_of
 from spacy_el.gazetteer.synonyms import Synonyms
 from spacy_el.gazetteer.usage import Usage
@@ -21,6 +21,7 @@ from spacy_el.storage.ragged import Ragged
 # A word's frequency in the list is smoothed with so many names of ordinary text, for a short list's sake.
 _N_ORDINARY_NAMES = 300
 _LETTERS_PER_TYPO, _MAX_LETTERS_OF_SHORT_FORM, _MAX_LETTERS_OF_ENDING = 5, 3, 2
+_MIN_LOWERCASE_OF_WORD, _MAX_LOWERCASE_OF_NAME = 0.1, 0.3
 _CONSONANTS = frozenset("bcdfghjklmnpqrstvwxz")
 # Words are unrelated up to these similarities.
 _CHANCE_SPELLING, _CHANCE_COSINE = 0.4, 0.15
@@ -71,6 +72,11 @@ class WordTable:
         self.rarity = np.array(list(map(knowledge.space.rarity, folded)))
         self.is_known = self.rarity <= MAX_RARITY_OF_KNOWN_WORD
         self.usage = knowledge.usage.of_words(folded)
+        self.is_proper = (
+            (self.case > Case.LOWER) & (self.usage.lowercase < _MAX_LOWERCASE_OF_NAME) & ~self.is_number
+        )
+        is_in_lowercase = self.usage.lowercase > _MIN_LOWERCASE_OF_WORD
+        self.is_everyday = is_in_lowercase if knowledge.usage.words else self.is_known
         self.vectors = knowledge.space.vectors(folded)
         self.n_names = knowledge.counts("words", self.code)
         # By Zipf's law, from the rank that the rarity stands for.
@@ -146,6 +152,11 @@ class Comparison:
         self.letters = np.array([name.letters for name in names], object)
         self.mention, self.name = Side(self, pairs[0]), Side(self, pairs[1])
         self.same_letters = self.equal(lambda name: name.letters_key)
+        n_words = np.array([len(name.words) for name in names])
+        # A word for each word shows best whether an ending is an inflection.
+        self.same_letters &= (n_words[pairs[0]] != n_words[pairs[1]]) | (
+            self.mention.letters == self.name.letters
+        )
         self._align()
 
     def equal(self, value_of: Callable[[NormalName], Any]) -> np.ndarray:
@@ -223,6 +234,23 @@ class Comparison:
         is_matched = likeness[Likeness.ROOT] > 0
         self.matched = ours[is_matched], theirs[is_matched]
 
+    def _forms(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Whether each pair of the table's words is one word, its plural, its inflection, and of one root."""
+        table = self.table
+        is_inflected, has_same_root = (
+            table.stem_id[ours] == table.stem_id[theirs],
+            table.code[ours] == table.code[theirs],
+        )
+        for place in np.flatnonzero(table.case[ours] == Case.NONE).tolist():
+            is_inflected[place] |= table.folded[theirs[place]] in without_prefixes(table.folded[ours[place]])
+        is_plural = is_inflected & (table.ends_in_s[ours] != table.ends_in_s[theirs])
+        if self.knowledge.usage.words:
+            # English inflects a proper name only with an s, so "Nigeria" is no form of "Niger".
+            is_proper = table.is_proper[ours] & table.is_proper[theirs]
+            is_inflected &= ~is_proper
+            has_same_root &= ~(is_proper & table.is_known[ours] & table.is_known[theirs])
+        return table.folded_id[ours] == table.folded_id[theirs], is_plural, is_inflected, has_same_root
+
     def _likeness(self, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
         """(len(Likeness), n) for n pairs of the table's words."""
         table, texts = self.table, (self.table.folded[ours], self.table.folded[theirs])
@@ -238,6 +266,8 @@ class Comparison:
         is_cut = (n_leading == shorter) & ~table.is_known[short] & (longer > shorter + _MAX_LETTERS_OF_ENDING)
         is_short = (shorter <= _MAX_LETTERS_OF_SHORT_FORM) | ~table.has_vowel[short] | is_cut
         is_short &= (n_leading > 0) & (shorter > 1) & (longer > shorter + 1)
+        # Only an everyday word is shortened, so "Lux" is not "Lumax".
+        is_short &= table.is_everyday[ours + theirs - short]
         n_in_order = cpdist(texts[0][is_short], texts[1][is_short], scorer=LCSseq.similarity)
         is_short[is_short] = n_in_order == shorter[is_short]
         is_synonym = np.zeros(len(ours), bool)
@@ -248,13 +278,13 @@ class Comparison:
             is_synonym[places] = np.array([other in synonyms[code] for code, other in codes], bool)
         rows, row_of = np.unique(ours, return_inverse=True)
         cosines = (table.vectors[rows] @ table.vectors.T)[row_of, theirs]
-        is_inflected = table.stem_id[ours] == table.stem_id[theirs]
+        is_same, is_plural, is_inflected, has_same_root = self._forms(ours, theirs)
         found = np.array(
             [
-                table.folded_id[ours] == table.folded_id[theirs],
-                is_inflected & (table.ends_in_s[ours] | table.ends_in_s[theirs]),
+                is_same,
+                is_plural,
                 is_inflected,
-                table.code[ours] == table.code[theirs],
+                has_same_root,
                 is_synonym,
                 is_alphabetic & (is_typo | is_short),
                 (1 - distance / longer - _CHANCE_SPELLING) / (1 - _CHANCE_SPELLING) * is_alphabetic,

@@ -88,12 +88,21 @@ def _names_another(c: Comparison) -> np.ndarray:
     return shares * adds_word * (_usual_share(c) == 0)
 
 
+def _drops_head_of_term(c: Comparison) -> np.ndarray:
+    """A firm does without its last word, but a protein is not its "receptor"."""
+    last = c.name.starts + c.name.n_own - 1
+    return (1 - c.name.nearness[last]) * (c.name.case[last] == Case.LOWER) * c.name.is_main[last]
+
+
 def _is_short_form(c: Comparison) -> np.ndarray:
     """Whether it is the name's first words, in capitals. It counts less the more names have them."""
     is_start = np.array(list(map(str.startswith, c.name.letters, c.mention.letters))) | c.same_stems
     is_whole = c.mention.most(1 - c.mention.likeness[Likeness.PLURAL]) == 0
     n_names = -c.mention.most(-c.table.n_names[c.mention.word])
-    return is_start * is_whole * (c.mention.case[c.mention.starts] > Case.LOWER) / np.sqrt(n_names.clip(1))
+    has_capitals = (c.mention.case[c.mention.starts] > Case.LOWER) & (
+        c.name.most(c.name.case == Case.LOWER) == 0
+    )
+    return is_start * is_whole * has_capitals / np.sqrt(n_names.clip(1))
 
 
 def _name_is_a_part(c: Comparison) -> np.ndarray:
@@ -131,7 +140,11 @@ def _is_reordered(c: Comparison) -> np.ndarray:
 def _case_change(changes: Callable[[_Cases], np.ndarray]) -> _Feature:
     def feature(c: Comparison) -> np.ndarray:
         ours, theirs = c.matched
-        is_short = c.table.length[c.name.word[theirs]] <= _MAX_LETTERS_OF_SYMBOL
+        is_short = c.table.length[c.mention.word[ours]] <= _MAX_LETTERS_OF_SYMBOL
+        # A whole name in capitals says as little as a long word does.
+        is_short &= ~c.mention.each(lambda name: name.text.isupper() and " " in name.text)[
+            c.mention.pair[ours]
+        ]
         is_changed = changes(
             _Cases(c.mention.case[ours], c.name.case[theirs], c.name.place[theirs] == 0, is_short)
         )
@@ -224,6 +237,7 @@ NAME_FEATURES = FeatureSet[Comparison](
             }
         ),
         "names_another": _names_another,
+        "drops_head_of_term": _drops_head_of_term,
         "adds_listed_word": lambda c: c.mention.lacks(c.table.weight * (c.table.n_names > 0)),
         "adds_capital": lambda c: c.mention.lacks(c.table.case > Case.LOWER),
         "replaces_word": lambda c: np.minimum(_worst_loss(c.mention), _worst_loss(c.name)),
@@ -239,7 +253,6 @@ NAME_FEATURES = FeatureSet[Comparison](
         ),
         "loses_first_capital": _case_change(lambda w: w.loses_capital & w.is_first),
         "loses_later_capital": _case_change(lambda w: w.loses_capital & ~w.is_first),
-        # A list in capitals says nothing of how a long word is written.
         "loses_inner_capitals": _case_change(
             lambda w: (w.name == Case.INNER_CAPITALS) & (w.mention < w.name) & (w.is_short | w.loses_capital)
         ),

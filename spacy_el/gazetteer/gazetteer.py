@@ -25,8 +25,6 @@ HiddenRows = Mapping[str, Sequence[int]]
 BATCH_MENTIONS = 96
 _MAX_CACHED_MENTIONS = 50_000
 _MAX_NAMESAKES = 5000
-# What a list says of itself counts half at so many distinct words.
-_N_WORDS_OF_PRIOR = 60
 
 
 class Gazetteer:
@@ -96,25 +94,10 @@ class Gazetteer:
         return list_senses(comparison, np.array(mentions), lists, self._describing_codes)
 
     @cached_property
-    def share_of_terms(self) -> float:
-        """How many of its words are mostly written in lower case. A short list leaves that open."""
-        words = [word for search in self.searches for word in search.vocabulary.common_words]
-        total = sum(self.knowledge.usage.of_word(word).lowercase for word in words)
-        return (total + _N_WORDS_OF_PRIOR / 2) / (len(words) + _N_WORDS_OF_PRIOR)
-
-    @cached_property
     def share_in_sentence_case(self) -> float:
         """Where names are written like "Short stature", a first capital tells nothing."""
         cases = [case for search in self.searches for case in search.vocabulary.sentence_cases]
         return sum(cases) / (len(cases) + 0.5)
-
-    def typicality(self, pieces: np.ndarray) -> np.ndarray:
-        """How like the list's words each word piece is, from 0 up. In a short list, none is."""
-        vocabularies = [search.vocabulary for search in self.searches]
-        total = np.sum([vocabulary.sum_of_vectors for vocabulary in vocabularies], axis=0)
-        n_words = sum(len(vocabulary.common_words) for vocabulary in vocabularies)
-        cosines = self.knowledge.space.piece_vectors(pieces) @ total / (np.linalg.norm(total) + 1e-6)
-        return 5 * cosines.clip(0) * n_words / (n_words + _N_WORDS_OF_PRIOR)
 
     def _find(self, texts: Sequence[str], widely: bool) -> list[dict[str, np.ndarray]]:
         """For each text, the senses of each name that was found."""

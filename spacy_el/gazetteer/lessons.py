@@ -37,6 +37,7 @@ class Lessons:
     context: Sequence[float] = ()
     tallies: Mapping[str, Mapping[str, Sequence[int]]] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
+    has_trained_tagger: bool = False
 
     def moved_to(self, kb: KnowledgeBase) -> "Lessons":
         """Under the keys that `kb` has for their entities. Of two that became one, the survivor's hold."""

@@ -13,7 +13,7 @@ from spacy_el.storage.ragged import Ragged
 
 # These rise too. A lead is that of the name over the best name of another entity.
 _SENSE_FEATURES = (
-    "is_main_name",
+    "exact_is_main_name",
     "described_share",
     "described_weight",
     "n_names_found",
@@ -128,7 +128,7 @@ def list_senses(
     by_words = (features[:, _COLUMNS["mention_by_variant"]] * features[:, _COLUMNS["name_by_variant"]]) ** 0.5
     first_rows = senses.values[senses.offsets[:-1], 0]
     more = [
-        is_main,
+        np.maximum(is_main, 1 - features[pair, _COLUMNS["same_stems"]]) - 1,
         described / (side.total(side.missing * side.weight)[pair] + 1e-6),
         np.log1p(described),
         np.log(np.bincount(entity)[entity]) / 2,

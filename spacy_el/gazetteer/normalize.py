@@ -38,6 +38,9 @@ WORD = regex.compile(
     regex.V1 | regex.VERBOSE,
 )
 IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
+# These join a preposition of a letter or two to its noun.
+_TAKES_PREFIXES = regex.compile(r"[\p{Arabic}\p{Hebrew}]")
+_MAX_LETTERS_OF_PREFIX, _MIN_LETTERS_AFTER_PREFIX = 2, 3
 # Arabic and Hebrew are mostly written without their vowel marks.
 _OPTIONAL_MARKS = regex.compile(r"[\p{M}&&[\p{scx=Arabic}\p{scx=Hebrew}]]|\u0640", regex.V1)
 _GREEK_LETTER = re.compile("[α-ω]")
@@ -49,6 +52,8 @@ _LEGAL_FORMS = (
     "se, sa, sarl, spa, srl, nv, bv, ab, asa, oy, oyj, kk"
 )
 LEGAL_FORMS = {word: group.split()[0] for group in _LEGAL_FORMS.split(",") for word in group.split()}
+# Before a legal form, these are a qualifier.
+_GENERIC_WORDS = frozenset({"holding", "holdings", "group", "companies", "cos"})
 _NUMERALS = (
     "i ii iii iv v vi vii viii ix x xi xii xiii xiv xv xvi xvii xviii xix xx",
     "one two three four five six seven eight nine ten eleven twelve",
@@ -80,7 +85,7 @@ class Word(NamedTuple):
 class NormalName:
     """`words` are without the legal form, such as "Ltd", and `content` without function words too.
 
-    The first `n_main` of `content` come before a comma, and the first `n_own` before a qualifier in brackets.
+    The first `n_main` of `content` come before a comma, and the first `n_own` before a qualifier.
     """
 
     text: str
@@ -123,6 +128,7 @@ def normalize(text: str, language: str = "en") -> NormalName:
     words, legal_form = words_of(own, language) or [word_of(own, language)], ""
     while len(words) > 1 and (words[-1].folded in LEGAL_FORMS or (legal_form and words[-1].folded == "and")):
         legal_form = LEGAL_FORMS.get(words.pop().folded, legal_form)
+    generic = [words.pop()] if legal_form and len(words) > 1 and words[-1].folded in _GENERIC_WORDS else []
     # A function word at either end joins nothing, and so is part of the name: "ON Semiconductor".
     for place in (0, -1):
         if words[place].folded in FUNCTION_WORDS and (words[place].folded != "the" or len(words) == 1):
@@ -131,6 +137,7 @@ def normalize(text: str, language: str = "en") -> NormalName:
     n_main = n_own = len(content)
     if ", " in own:
         n_main = min(sum(word.code > 0 for word in words_of(own.partition(", ")[0], language)) or 1, n_own)
+    content = content + generic
     if brackets:
         content = content + [word for word in words_of(brackets[1], language) if word.code]
     letters = "".join([word.folded for word in words])
@@ -160,6 +167,14 @@ def word_of(written: str, language: str) -> Word:
         # A stemmer needs the accents.
         bare = root = _in_usual_letters(stem(written, language), language)
     return Word(folded, bare, 0 if folded in FUNCTION_WORDS else _hash(root), _case_of(written))
+
+
+def without_prefixes(folded: str) -> list[str]:
+    """What it may be without a joined preposition."""
+    rests = (
+        [folded[cut + 1 :] for cut in range(_MAX_LETTERS_OF_PREFIX)] if _TAKES_PREFIXES.match(folded) else []
+    )
+    return [rest for rest in rests if len(rest) >= _MIN_LETTERS_AFTER_PREFIX]
 
 
 def _in_usual_letters(folded: str, language: str) -> str:

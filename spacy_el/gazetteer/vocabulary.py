@@ -9,15 +9,14 @@ from rapidfuzz.distance import OSA
 from rapidfuzz.process import extract
 
 from spacy_el.gazetteer.name_index import NameIndex
-from spacy_el.gazetteer.normalize import CACHE_SIZE, Case, Word, normalize, word_of
+from spacy_el.gazetteer.normalize import CACHE_SIZE, Case, Word, normalize, without_prefixes, word_of
 from spacy_el.gazetteer.word_space import MAX_RARITY_OF_KNOWN_WORD, WordSpace
 
 _MIN_LETTERS_OF_TYPO, _LETTERS_PER_TYPO, _MAX_TYPOS = 6, 5, 2
-_MAX_LETTERS_OF_PREFIX, _MIN_LETTERS_AFTER_PREFIX = 2, 3
 _N_ALIKE, _MIN_COSINE = 4, 0.45
 # Only so many of the commonest words are searched by meaning, which keeps its cost the same for any list.
 _MAX_WORDS_WITH_MEANING = 10_000
-_N_COMMON_WORDS = 500
+_N_SAMPLED_NAMES = 500
 
 
 class Vocabulary:
@@ -29,23 +28,13 @@ class Vocabulary:
         self._alike: dict[str, dict[int, float]] = {}
 
     @cached_property
-    def common_words(self) -> list[str]:
-        return list(islice(self._index.vocabulary, _N_COMMON_WORDS))
-
-    @cached_property
-    def sum_of_vectors(self) -> np.ndarray:
-        return self._space.vectors(self.common_words).sum(axis=0)
-
-    @cached_property
     def sentence_cases(self) -> list[bool]:
-        """For some of its names of several words, whether only the first has a capital."""
+        """For some of its names of several words, whether the first has a capital and the last has none."""
         index = self._index
-        names = (
-            normalize(index.names[n], index.language)
-            for n in range(0, len(index), len(index) // _N_COMMON_WORDS + 1)
-        )
+        sample = range(0, len(index), len(index) // _N_SAMPLED_NAMES + 1)
+        names = (normalize(index.names[number], index.language) for number in sample)
         cases = ([word.case for word in name.content[: name.n_own] if word.case] for name in names)
-        return [own[0] > Case.LOWER == own[-1] for own in cases if len(own) > 1]
+        return [own[0] > own[-1] == Case.LOWER for own in cases if len(own) > 1]
 
     def _respellings(self, word: Word) -> list[int]:
         """The codes of the words that a rare one may be a misspelling or another form of."""
@@ -58,10 +47,7 @@ class Vocabulary:
                 folded, self._by_start.get(folded[:2], ()), scorer=OSA.distance, score_cutoff=reach
             )
             found = [other for other, _, _ in near[:2]]
-        if word.case == Case.NONE:
-            # Arabic and Hebrew join a preposition to its noun.
-            rests = (folded[cut + 1 :] for cut in range(_MAX_LETTERS_OF_PREFIX))
-            found += [rest for rest in rests if len(rest) >= _MIN_LETTERS_AFTER_PREFIX]
+        found += without_prefixes(folded)
         codes = dict.fromkeys(word_of(other, self._index.language).code for other in found)
         return [code for code in codes if code not in (0, word.code)]
 

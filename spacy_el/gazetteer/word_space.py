@@ -30,9 +30,6 @@ class WordSpace:
         means = F.embedding_bag(ids, self._embeddings, offsets, include_last_offset=True)
         return F.normalize(means - self._centre).numpy()
 
-    def piece_vectors(self, ids: np.ndarray) -> np.ndarray:
-        return F.normalize(self._embeddings[torch.from_numpy(ids).long()] - self._centre).numpy()
-
     def _rarity(self, word: str) -> float:
         """Up to 1 for a word of one piece, since a vocabulary is in order of frequency, and else more."""
         ids = self._tokenizer.piece_ids(word)

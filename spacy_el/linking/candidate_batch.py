@@ -45,11 +45,8 @@ class PassageLists:
         return [self.identities[place] for place in self.candidates[self.name_of_mention[mention]].tolist()]
 
 
-def list_candidates(
-    pairs: Pairs, feature_names: Sequence[str], features: Features | None = None
-) -> PassageLists:
-    if features is None and feature_names and len(pairs.entity):
-        features = Features(pairs)
+def list_candidates(pairs: Pairs, feature_names: Sequence[str]) -> PassageLists:
+    features = Features(pairs) if feature_names and len(pairs.entity) else None
     values = (
         features.compute(feature_names) if features else np.zeros((len(pairs.entity), len(feature_names)))
     )

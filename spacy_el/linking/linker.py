@@ -34,6 +34,7 @@ from spacy_el.text.mentions import Mention, Name
 
 KIND, VERSION = "linker", 3
 _CACHES = ("search", "topic_space", "word_space", "judges", "_gazetteer")
+_LINKS_FOR_HALF_TRUST = 500
 _TABLE_ROWS_FILE = "table_rows.npy"
 
 
@@ -84,6 +85,12 @@ class Linker:
             return name
         stems, words = stems_of(text, self.language), self.network.tokenizer.name_words(text)
         return name._replace(stems=" ".join(stems), words=" ".join(words))
+
+    @property
+    def trust_in_tagger(self) -> float:
+        """From 0 to 1, by how many mentions of the list's entries the mention head has learned."""
+        n_links = self.catalog.n_links_of_entries * self.lessons.has_trained_tagger
+        return n_links / (n_links + _LINKS_FOR_HALF_TRUST)
 
     def was_taught(self, name: Name) -> bool:
         """Whether fine-tuning has labelled an entity that this name, in its case, links to."""

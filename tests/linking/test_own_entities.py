@@ -128,7 +128,7 @@ def link_of(nlp, marked):
         ("firms", "Shares of Vexmor Robotcs rose.", {"Vexmor Robotcs": "vexmor"}),
         ("firms", "The Quenlor Foundation and Acme Robotics met Dana Quenlor.", {}),
         ("firms", "She bought a Zentrix 14 in Oslo.", {}),
-        pytest.param("firms", "Please cut me some slack.", {}, marks=LIMIT),
+        ("firms", "Please cut me some slack.", {}),
         (
             "overlapping",
             "He has a history of asthma and heart attack.",
@@ -154,7 +154,7 @@ def link_of(nlp, marked):
         ("terms", "non-alcoholic liver disease", {}),
         ("terms", "β-thalassemia", {"β-thalassemia": "beta thalassemia"}),
         ("terms", "He came back in pain.", {}),
-        pytest.param("terms", "He had hepatitis a year ago.", {}, marks=LIMIT),
+        ("terms", "He had hepatitis a year ago.", {}),
         ("terms", "Divers found two shipwrecks.", {"shipwrecks": "shipwrecks (objects)"}),
         (
             "terms",
@@ -180,9 +180,9 @@ def test_a_list_is_found_in_plain_text(pipelines, kb, text, expected):
         ("cities", "We drove to [Port Zelvinn].", "large"),
         ("cities", "[Michael Jackson] sang.", "NIL"),
         ("genes", "[Shh] is expressed in the limb bud.", "mouse"),
-        pytest.param("genes", "[SHH] is expressed in the limb bud.", "human", marks=LIMIT),
+        ("genes", "[SHH] is expressed in the limb bud.", "human"),
         ("terms", "[coagulation factor 8]", "coagulation factor VIII"),
-        pytest.param("terms", "[non-alcoholic liver disease]", "NIL", marks=LIMIT),
+        ("terms", "[non-alcoholic liver disease]", "NIL"),
     ],
 )
 def test_a_given_span_finds_a_name_that_is_close(pipelines, kb, marked, expected):
@@ -211,7 +211,6 @@ def test_added_entities_are_found_beside_the_starters(with_added):
     assert link_of(with_added, "He has an [unsteady gait].").entity == "my:wobble"
 
 
-@LIMIT
 def test_an_added_name_is_no_everyday_word_that_wikipedia_has_senses_for(with_added):
     assert linked(with_added("Please cut me some slack.")) == {}
 
@@ -280,7 +279,7 @@ def linked_in_a_large_list():
         ("spleen defect", "my:spleen"),
         ("issue", None),
         ("mode", None),
-        pytest.param("disease", None, marks=LIMIT),
+        ("disease", None),
     ],
 )
 def test_in_a_large_list_a_common_word_must_be_typical_and_no_mere_kind(linked_in_a_large_list, name, key):

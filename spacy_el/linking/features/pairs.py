@@ -9,14 +9,13 @@ import numpy as np
 
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.profiles import TopicSpace
-from spacy_el.kb.records import NO_ENTITY, AliasSource
+from spacy_el.kb.records import NO_ENTITY
 from spacy_el.linking.proposing import QUALIFIED, SPELLED_OUT, Candidate, Proposer
 from spacy_el.storage.ragged import Ragged
 from spacy_el.text.coreference import LongerNames
 from spacy_el.text.mentions import Mention, Name
 
 _N_INHERITED = 4
-_TITLE = AliasSource.TITLE.value
 # In a wide search: what a candidate with no popularity, and one that matches only in part, count for.
 _MIN_POPULARITY, _WEIGHT_OF_PARTIAL_MATCH = 0.002, 0.05
 
@@ -33,8 +32,6 @@ class Context:
     mentions: Sequence[Mention]
     longer_names: LongerNames = field(default_factory=LongerNames)
     searched: Sequence[Sequence[int]] = ()
-    # Without a proposer: those of each mention's rows that have its name.
-    named: Sequence[Sequence[int]] = ()
 
 
 @dataclass(slots=True)
@@ -131,14 +128,10 @@ class Pairs:
                 known = {candidate.row for candidate in entry.candidates}
                 rows = [row for row in dict.fromkeys(identities) if isinstance(row, int) and row not in known]
                 entry.candidates += map(Candidate, self._propose.scored(rows) if self._propose else rows)
-        reasons: list[tuple[Name, Sequence[int], int]] = [
-            (name, rows, QUALIFIED) for name, rows in qualified.items()
-        ]
-        reasons += [(m.name, rows, _TITLE) for m, rows in zip(context.mentions, context.named, strict=False)]
-        for name, marked, reason in reasons:
+        for name, rows in qualified.items():
             candidates = listed[numbers[name]].candidates
             candidates[:] = [
-                replace(c, reasons=c.reasons | reason) if c.row in marked else c for c in candidates
+                replace(c, reasons=c.reasons | QUALIFIED) if c.row in rows else c for c in candidates
             ]
         return np.array([numbers[mention.name] for mention in context.mentions], np.int64)
 

@@ -11,16 +11,17 @@ from torch import Tensor
 from spacy_el.gazetteer.matching import Matches
 from spacy_el.gazetteer.postings import best_places
 from spacy_el.kb.records import NO_ENTITY
-from spacy_el.linking.candidate_batch import list_candidates, stack_lists
 from spacy_el.linking.features.definitions import Features
 from spacy_el.linking.features.pairs import Context, Pairs
 from spacy_el.linking.linker import Linker
 from spacy_el.model.matcher import FeatureSet
-from spacy_el.model.scoring import Spans, score_candidates
+from spacy_el.model.scoring import Spans
 from spacy_el.storage.ragged import Ragged
 
-# The context is asked about the entities within so many logits of the best.
-_REACH, _REACH_OF_NAMESAKES = 1.0, 3.0
+# The context is asked about the entities within so many logits of the best. Of near terms, spelling knows more.
+_REACH_OF_NAMESAKES, _REACH_OF_NAMES = 3.0, 0.7
+# Beyond this, more popularity is not to outweigh what the text says.
+_MAX_POPULARITY_RATIO = 100
 # Of many, the first are kept, and so many more by each way of comparing descriptions with the text.
 _MAX_FIRST, _MAX_BY_DESCRIPTION = 24, 6
 # Those of the scorer's features that say how well an entity suits the text.
@@ -29,7 +30,7 @@ _TEXT_FITS = (
     *("gloss_agreement", "gloss_to_topic", "gloss_to_near_words", "topic_similarity"),
     "similarity_to_near_words",
 )
-_FITS = (*_TEXT_FITS, "kind_fit", "vector_fit", "scorer_logit")
+_FITS = (*_TEXT_FITS, "kind_fit")
 
 
 @dataclass(frozen=True)
@@ -86,16 +87,10 @@ class Choices:
         claims = np.append(self.claim, np.arange(len(self.claims)))
         rows = np.append(self.rows, np.where(self.rivals < 0, self.rows[self.firsts], self.rivals))
         linker, network = self.linker, self.linker.network
-        if linker.topic_space is None or network.ranker is None:
+        if linker.topic_space is None:
             return defaultdict(lambda: np.zeros(len(rows)))
-        is_named = np.append(self.is_exact, np.ones(len(self.claims), bool))
-        searched, named = (
-            iter(_by_claim(rows[kept], claims[kept], len(self.claims))) for kept in (rows >= 0, is_named)
-        )
-        contexts = [
-            replace(c, searched=[next(searched) for _ in c.mentions], named=[next(named) for _ in c.mentions])
-            for c in self.contexts
-        ]
+        searched = iter(_by_claim(rows, claims, len(self.claims)))
+        contexts = [replace(c, searched=[next(searched) for _ in c.mentions]) for c in self.contexts]
         pairs = Pairs(linker.catalog, linker.topic_space, contexts)
         places, features, names = (
             pairs.places_of(claims, rows),
@@ -103,14 +98,6 @@ class Choices:
             (*_TEXT_FITS, "gloss_length"),
         )
         found = dict(zip(names, features.compute(names)[places].T, strict=True))
-        lists = stack_lists([list_candidates(pairs, network.architecture.features, features)]).to(
-            network.device
-        )
-        logits = score_candidates(network, self.spans, self.vectors, lists)[-1].float().cpu().numpy()
-        found["scorer_logit"] = (logits[claims, pairs.slot[places]] - logits[claims, -1]).clip(-16, 16) / 4
-        dots = self.vectors @ network.entity_vectors(lists.entities).T
-        found["vector_fit"] = dots.float().cpu().numpy()[claims, pairs.entity[places]] / 4
-
         kinds, vectors, rivals = features.kinds[places], features.contexts[places], len(self.rows) + claims
         expected = network.kind_logits(*self.spans, self.vectors).float().softmax(dim=1).cpu().numpy()
         # What the classifier did not give to an entity's likeliest kind is spread over all.
@@ -126,7 +113,8 @@ class Choices:
     def popularity(self) -> np.ndarray:
         """Each option's log popularity against that of the most popular. A missing one costs nothing."""
         values, is_stated = self.linker.catalog.popularity(self.rows)
-        return self.behind_best(np.log1p(values * is_stated)).clip(-12) * is_stated / 4
+        behind = -self.behind_best(np.log1p(values * is_stated))
+        return -np.log1p(np.minimum(behind, np.log(_MAX_POPULARITY_RATIO)) / 3) * is_stated
 
     def _plausible(self, matches: Matches, ids: np.ndarray) -> np.ndarray:
         """Of many namesakes: the most popular, and those whose descriptions suit the passage."""
@@ -146,7 +134,10 @@ class Choices:
 
 def is_open(matches: Matches) -> np.ndarray:
     """Whether each is near enough to the best for the context to be asked."""
-    reach = np.where(matches.is_exact & matches.is_exact[0], _REACH_OF_NAMESAKES, _REACH)
+    has_capitals = not matches.feature("mention_has_lowercase_word")
+    reach = np.where(
+        matches.is_exact & matches.is_exact[0], _REACH_OF_NAMESAKES, _REACH_OF_NAMES * has_capitals
+    )
     return matches.logits >= matches.logits[0] - reach
 
 
@@ -176,7 +167,7 @@ CHOICE_FEATURES = FeatureSet[Choices](
         "relative_popularity": lambda c: c.popularity,
     },
     falling={},
-    free={"gloss_length": _of_options("gloss_length")},
+    free={},
 )
 # One value for each claim. The referee's logit says how far the rival is meant.
 RIVAL_FEATURES = FeatureSet[Choices](
@@ -201,12 +192,15 @@ RIVAL_FEATURES = FeatureSet[Choices](
 def rival_strengths(choices: Choices) -> np.ndarray:
     """(n_claims,) how much of the referee's penalty each claim bears.
 
-    Nothing shows that an exact name without a description means another thing than Wikipedia's does.
+    An exact name that has no description, or is a term in lower case, is taken for Wikipedia's own thing.
     """
     catalog, rows = choices.linker.catalog, choices.rows[choices.firsts]
     is_bare = np.array([not catalog.description(row) for row in rows.tolist()]) & catalog.are_entries(rows)
     strengths = choices.of_claims(lambda claim: claim.rival_probability) ** 0.5
-    return strengths * ~(is_bare & choices.is_exact[choices.firsts])
+    is_term = choices.of_claims(
+        lambda c: c.matches.feature("mention_is_lowercase") > c.matches.feature("loses_first_capital")
+    )
+    return strengths * ~((is_bare | (is_term > 0)) & choices.is_exact[choices.firsts])
 
 
 def listed_probabilities(choices: Choices) -> list[dict[int, float]]:

@@ -16,27 +16,29 @@ from spacy_el.linking.listed.spot_features import SpotEvidence
 from spacy_el.model.scoring import Spans
 from spacy_el.text.mentions import Mention, Spotted
 
-_MIN_LOGIT_OF_VERBATIM_NAME = 1.0
+_LOGIT_OF_PATTERN = 1.0
+# What the word of a mention head that knows the list adds to a spot's logit, for and against.
+_GAIN_OF_TAGGED, _LOSS_OF_UNTAGGED = 4.0, 3.0
 
 
 def spotter_logits(linker: Linker, evidence: SpotEvidence, lessons: Lessons) -> np.ndarray:
     """(n_spots,) with the correction that labels have taught, but without their counts."""
     spotter, features = linker.judges.spotter, evidence.features
-    # Only labels can show that a list's distinctive names are no mentions.
-    logits = np.maximum(
-        spotter(features), np.where(evidence.is_verbatim, _MIN_LOGIT_OF_VERBATIM_NAME, -np.inf)
-    )
+    # Only labels can overrule a pattern.
+    logits, patterns = spotter(features), evidence.patterns
+    logits = np.where(patterns.is_beyond_doubt, np.maximum(logits, _LOGIT_OF_PATTERN), logits)
+    logits = np.where(patterns.is_ruled_out, np.minimum(logits, -_LOGIT_OF_PATTERN), logits)
     logits += spotter.change(lessons.spotter, features, logits)
     return logits + evidence.states @ np.array(lessons.context, np.float32) if lessons.context else logits
 
 
 def score_spots(linker: Linker, evidence: SpotEvidence) -> list[float]:
     """The logit that each is a mention of one of its entities."""
+    logits = spotter_logits(linker, evidence, linker.lessons)
+    logits += linker.trust_in_tagger * np.where(evidence.cues.is_tagged, _GAIN_OF_TAGGED, -_LOSS_OF_UNTAGGED)
     return [
         spot_logit_with_counts(logit, spot.matches, _tally(linker, spot.text, spot.matches))
-        for spot, logit in zip(
-            evidence.spots, spotter_logits(linker, evidence, linker.lessons).tolist(), strict=True
-        )
+        for spot, logit in zip(evidence.spots, logits.tolist(), strict=True)
     ]
 
 

@@ -1,12 +1,12 @@
 """How each spot lies to the characters, the words, the tagged names and the other spots around it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import log1p
 from typing import NamedTuple
 
 from spacy_el.gazetteer.features import NEGATIONS
-from spacy_el.gazetteer.normalize import IS_UNSPACED
+from spacy_el.gazetteer.normalize import FUNCTION_WORDS, IS_UNSPACED
 from spacy_el.kb.names import fold
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.listed.spots import Spot
@@ -19,6 +19,10 @@ _HYPHENS = "-‐‑"
 class SpotCues(NamedTuple):
     """The outer name is a tagged one that reaches beyond the spot. A sure spot has a likely match."""
 
+    is_conjunct: bool
+    is_defined_otherwise: bool
+    has_digit: bool
+    starts_with_function_word: bool
     is_glued: bool
     follows_hyphen: bool
     precedes_hyphen: bool
@@ -30,11 +34,13 @@ class SpotCues(NamedTuple):
     n_outer_before: float
     n_outer_after: float
     outer_is_known: bool
+    outer_is_person_or_place: float
     outer_share_listed: float
     outer_rarity: float
     outer_is_common: float
     outer_is_omitted: float
     is_tagged_elsewhere: bool
+    is_famous: bool
     is_part_of_another_name: bool
     is_in_sure_spot: bool
     holds_sure_spot: bool
@@ -43,9 +49,21 @@ class SpotCues(NamedTuple):
     sure_phrases_per_word: float
 
 
+def _is_known(linker: Linker, text: str) -> bool:
+    """Whether it is some entity's name, here or in Wikipedia."""
+    assert linker.gazetteer is not None
+    usual_titles = linker.gazetteer.knowledge.usage.usual_titles(linker.gazetteer.normalize(text))
+    return bool(usual_titles) or linker.catalog.knows(fold(text))
+
+
 def spot_cues(
-    linker: Linker, passage: Passage, spots: Sequence[Spot], tagged: Sequence[Mention]
+    linker: Linker,
+    passage: Passage,
+    spots: Sequence[Spot],
+    tagged: Sequence[Mention],
+    is_person_or_place: Mapping[int, float],
 ) -> Iterator[SpotCues]:
+    """`is_person_or_place` is by the `id` of a tagged name."""
     assert linker.gazetteer is not None
     plain, words, knowledge = passage.document.words.plain, passage.word_texts, linker.gazetteer.knowledge
     sure = [spot for spot in spots if spot.matches.is_exact[0] and not spot.is_conjunct]
@@ -81,6 +99,10 @@ def spot_cues(
         ]
         n_phrases = len(phrases) - (spot.text.lower() in phrases)
         yield SpotCues(
+            is_conjunct=spot.is_conjunct,
+            is_defined_otherwise=spot.is_defined_otherwise,
+            has_digit=any(map(str.isdigit, spot.text)),
+            starts_with_function_word=words[first] in FUNCTION_WORDS,
             is_glued=any(edge.isalnum() and not IS_UNSPACED.match(edge) for edge in (before, after))
             and not IS_UNSPACED.match(spot.text),
             follows_hyphen=before in _HYPHENS,
@@ -97,12 +119,14 @@ def spot_cues(
             joins_tagged_names=left is not right,
             n_outer_before=log1p(first - outer_first),
             n_outer_after=log1p(outer_last - last),
-            outer_is_known=outer is not None and linker.catalog.knows(outer.name.folded),
+            outer_is_known=outer is not None and _is_known(linker, outer.text),
+            outer_is_person_or_place=is_person_or_place.get(id(outer), 0.0),
             outer_share_listed=sum(at in sure_at for at in places) / (len(places) or 1),
             outer_rarity=max(map(knowledge.space.rarity, others), default=0),
             outer_is_common=min((knowledge.usage.of_word(word).lowercase for word in others), default=0),
             outer_is_omitted=min((knowledge.usage.of_word(word).omitted for word in others), default=0),
             is_tagged_elsewhere=fold(spot.text) in tagged_names,
+            is_famous=bool(knowledge.usage.usual_titles(linker.gazetteer.normalize(spot.text))),
             is_part_of_another_name=outer is None and spot.text in parts_of_others,
             is_in_sure_spot=any(low <= start and end <= high for low, high in overlapping),
             holds_sure_spot=any(start <= low and high <= end for low, high in overlapping),

@@ -11,9 +11,9 @@ import torch.nn.functional as F
 from spacy_el.catalog.kind_codes import kind_probabilities
 from spacy_el.gazetteer.matching import MATCH_FEATURES
 from spacy_el.gazetteer.usage import WordUsage
-from spacy_el.gazetteer.word_space import MAX_RARITY_OF_KNOWN_WORD
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.listed.spot_cues import SpotCues, spot_cues
+from spacy_el.linking.listed.spot_patterns import SpotPatterns
 from spacy_el.linking.listed.spots import Spot
 from spacy_el.model.batch import EncoderOutput
 from spacy_el.model.kinds import KINDS, LABEL_OF_KIND
@@ -25,7 +25,6 @@ from spacy_el.text.pieces import CAPITALISED, CASE_BITS, DIGITS, PUNCTUATION, ST
 from spacy_el.text.tags import OUTSIDE
 
 _NEAR_PIECES = 12
-_MIN_LETTERS_OF_RARE_WORD, _MIN_LETTERS_OF_CODE = 5, 3
 _TYPES = {"PER": ("PER", "PERSON"), "LOC": ("LOC", "GPE"), "ORG": ("ORG",)}
 _BEFORE, _FIRST, _LAST, _AFTER = range(4)
 
@@ -45,17 +44,23 @@ class SpotEvidence:
         self.linker, self.spots, self.output, self.gazetteer = linker, spots, output, linker.gazetteer
         numbers = {id(passage): number for number, passage in enumerate(passages)}
         self.texts = np.array([numbers[id(spot.passage)] for spot in spots])
+        ids = [passage.pieces.ids for passage in passages]
+        self.pieces = Ragged.from_lengths(np.concatenate(ids), list(map(len, ids)))
+        names = [(name, at) for own, at in zip(tagged, self.pieces.offsets, strict=False) for name in own]
+        edges = np.array([(at + name.first_piece, at + name.last_piece) for name, at in names], np.int64)
+        types = self._types_of(*edges.reshape(-1, 2).T)
+        is_person_or_place = dict(
+            zip((id(name) for name, _ in names), types["PER"] + types["LOC"], strict=True)
+        )
         cues: list[SpotCues] = []
         for number, group in groupby(spots, lambda spot: numbers[id(spot.passage)]):
-            cues += spot_cues(linker, passages[number], list(group), tagged[number])
+            cues += spot_cues(linker, passages[number], list(group), tagged[number], is_person_or_place)
         self.cues = SpotCues(*np.array(cues, np.float32).T)
         self.matched = dict(
             zip(MATCH_FEATURES, np.array([spot.matches.features for spot in spots]).T, strict=True)
         )
         self.rows = np.array([spot.matches.rows[0] for spot in spots])
 
-        ids = [passage.pieces.ids for passage in passages]
-        self.pieces = Ragged.from_lengths(np.concatenate(ids), list(map(len, ids)))
         starts = zip(passages, self.pieces.offsets, strict=False)
         # The first piece of each word of all passages, and one more.
         self.word_pieces = np.concatenate(
@@ -93,10 +98,8 @@ class SpotEvidence:
     @cached_property
     def types(self) -> dict[str, np.ndarray]:
         """By type, the probability that each is a name of it."""
-        network = self.linker.network
-        logits = network.type_logits(self.output, self._tensor(self.firsts), self._tensor(self.stops - 1))
-        shares = logits.float().softmax(dim=1).cpu().numpy() * self.name_probabilities[:, _LAST, None]
-        return {name: shares @ np.isin(network.labels, labels) for name, labels in _TYPES.items()}
+        types = self._types_of(self.firsts, self.stops - 1)
+        return {name: shares * self.name_probabilities[:, _LAST] for name, shares in types.items()}
 
     @cached_property
     def neighbours(self) -> WordUsage[np.ndarray]:
@@ -106,60 +109,34 @@ class SpotEvidence:
         return self.gazetteer.knowledge.usage.of_words(words, self.words.shape)
 
     @cached_property
-    def is_distinctive(self) -> np.ndarray:
-        """Whether it is a listed name and no everyday word: a rare one, a code or a firm's."""
-        matched = self.matched
-        differs = matched["is_reordered"] + matched["adds_punctuation"] + matched["adds_function_word"]
-        is_exact = (
-            matched["same_stems"]
-            > differs + matched["loses_inner_capitals"] + matched["loses_capital_letter"]
-        )
-        n_letters = np.expm1(3 * matched["mention_letters"]).round()
-        is_rare = (matched["mention_rarity"] > MAX_RARITY_OF_KNOWN_WORD) & (
-            n_letters >= _MIN_LETTERS_OF_RARE_WORD
-        )
-        has_digit = self.of_spots(lambda spot: any(map(str.isdigit, spot.text)) and not spot.text.islower())
-        is_code = (has_digit * matched["mention_has_letter"] > 0) & (n_letters >= _MIN_LETTERS_OF_CODE)
-        return is_exact & (
-            is_rare | is_code | (matched["mention_has_legal_form"] > matched["loses_first_capital"])
-        )
+    def patterns(self) -> SpotPatterns:
+        return SpotPatterns(self.matched, self.cues, self.kinds)
 
     @cached_property
-    def is_sure(self) -> np.ndarray:
-        """Whether it is distinctive, and nothing shows that it is a part of something else."""
-        cues = self.cues
-        is_part = cues.is_glued + cues.follows_negation + cues.is_in_address + cues.is_part_of_another_name
-        is_part += (
-            cues.n_outer_before + cues.n_outer_after + self.of_spots(lambda spot: spot.is_defined_otherwise)
-        )
-        return self.is_distinctive & (is_part == 0)
+    def kinds(self) -> np.ndarray:
+        """(n_spots, n_kinds) of each one's best entity."""
+        return kind_probabilities(self.linker.catalog.kind_codes(self.rows))
 
-    @property
-    def is_verbatim(self) -> np.ndarray:
-        """Whether it is sure and has the name's letters and capitals, or is a name but for a coordination."""
-        lost_capitals = self.matched["loses_first_capital"] + self.matched["loses_later_capital"]
-        is_conjunct = self.of_spots(lambda spot: spot.is_conjunct) * self.matched["same_stems"]
-        is_conjunct *= 1 - self.matched["loses_capital_letter"]
-        return self.is_sure & (self.matched["same_letters"] > lost_capitals) | (
-            is_conjunct > self.cues.is_in_sure_spot
-        )
+    @cached_property
+    def loses_telling_capital(self) -> np.ndarray:
+        return self.matched["loses_first_capital"] * (1 - self.gazetteer.share_in_sentence_case) ** 2
 
     @cached_property
     def kind_agreement(self) -> np.ndarray:
         """From -1 to 1: how well the type that the context gives suits the entity's kind."""
-        kinds = kind_probabilities(self.linker.catalog.kind_codes(self.rows))
+        kinds = self.kinds
         of_entity = {
             name: kinds @ np.array([LABEL_OF_KIND[kind] == name for kind in KINDS]) for name in _TYPES
         }
         agreement = sum(of_entity[name] * self.types[name] for name in _TYPES)
-        return (2 * agreement - kinds.sum(axis=1) * sum(self.types.values())) * ~self.is_distinctive
+        return (2 * agreement - kinds.sum(axis=1) * sum(self.types.values())) * ~self.patterns.is_distinctive
 
     @cached_property
     def relative_popularity(self) -> np.ndarray:
         catalog = self.linker.catalog
         values, is_stated = catalog.popularity(self.rows)
         ratios = np.log((values + 1) / (catalog.usual_listed_popularity + 1)).clip(-6, 6)
-        return ratios / 4 * is_stated * (catalog.usual_listed_popularity > 0) * ~self.is_distinctive
+        return ratios / 4 * is_stated * (catalog.usual_listed_popularity > 0) * ~self.patterns.is_distinctive
 
     @cached_property
     def near_pieces(self) -> Ragged:
@@ -171,7 +148,7 @@ class SpotEvidence:
 
     @cached_property
     def description_fits(self) -> np.ndarray:
-        """(2, n_spots) how far the entity's description suits the passage, and the near words."""
+        """(2, n_spots) where it may be an ordinary word, how the description suits the passage and near words."""
         if (space := self.linker.topic_space) is None:
             return np.zeros((2, len(self.spots)))
         rows, places = np.unique(self.rows, return_inverse=True)
@@ -182,27 +159,21 @@ class SpotEvidence:
         )
 
     @cached_property
-    def list_fit(self) -> np.ndarray:
-        """How like the list's words its own are."""
-        pieces = self._span_pieces
-        fits = self.gazetteer.typicality(self.pieces.values[pieces.values])
-        return np.add.reduceat(fits, pieces.offsets[:-1]) / pieces.lengths
-
-    @cached_property
-    def _span_pieces(self) -> Ragged:
-        """The places of each one's pieces."""
-        lengths = self.stops - self.firsts
-        shifts = (self.firsts - lengths.cumsum() + lengths).repeat(lengths)
-        return Ragged.from_lengths(np.arange(len(shifts)) + shifts, lengths)
-
-    @cached_property
     def states(self) -> np.ndarray:
         """(n_spots, 3 * width) the encoder's, of the span and of each neighbour. Only lessons read them."""
-        encoded, pieces = self.output.encoded.float(), self._span_pieces
+        encoded, lengths = self.output.encoded.float(), self.stops - self.firsts
+        shifts = (self.firsts - lengths.cumsum() + lengths).repeat(lengths)
+        pieces = Ragged.from_lengths(np.arange(len(shifts)) + shifts, lengths)
         spans = F.embedding_bag(self._tensor(pieces.values), encoded, self._tensor(pieces.offsets[:-1]))
         sides = encoded[self._tensor(self.word_pieces[self.words[:, [_BEFORE, _AFTER]]])]
         states = F.normalize(torch.cat([spans[:, None], sides], dim=1), dim=2).cpu().numpy()
         return (states * self.exists[:, [_FIRST, _BEFORE, _AFTER], None]).reshape(len(states), -1)
+
+    def _types_of(self, firsts: np.ndarray, lasts: np.ndarray) -> dict[str, np.ndarray]:
+        network = self.linker.network
+        logits = network.type_logits(self.output, self._tensor(firsts), self._tensor(lasts))
+        shares = logits.float().softmax(dim=1).cpu().numpy()
+        return {name: shares @ np.isin(network.labels, labels) for name, labels in _TYPES.items()}
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.linker.network.device)
@@ -222,19 +193,22 @@ SPOT_FEATURES = FeatureSet[SpotEvidence](
         "match_logit": lambda e: e.of_spots(lambda spot: min(spot.matches.logit, 6)) / 4,
         **_matched("same_text", "same_letters", "same_stems", "same_words", "usual_title_share"),
         **_matched("same_but_for_spelling", "is_short_form"),
-        "is_main_name": lambda e: np.maximum(e.matched["is_main_name"], e.matched["mention_words"] > 0),
+        "is_main_name": lambda e: e.matched["exact_is_main_name"] * (e.matched["mention_words"] == 0),
         **_matched("mention_by_variant", "name_by_variant", "name_essence", "mention_first_word"),
         **_matched("mention_last_word", "mention_rarity", "mention_is_term", "mention_letters"),
         **_matched("name_last_word", "name_first_word"),
         **_cues("is_tagged", "is_tagged_elsewhere", "is_named_in_full", "outer_share_listed"),
         **_cues("n_sure_phrases", "sure_phrases_per_word", "outer_is_omitted"),
-        "is_distinctive": lambda e: e.is_distinctive,
-        "is_sure": lambda e: e.is_sure,
+        "is_distinctive": lambda e: e.patterns.is_distinctive,
+        "is_sure": lambda e: e.patterns.is_sure,
+        "is_sole_short_form": lambda e: e.patterns.is_sole_short_form,
+        "is_respelled_name": lambda e: e.patterns.is_respelled_name,
+        "outer_only_modifies": lambda e: e.patterns.outer_only_modifies,
+        "outer_is_a_list": lambda e: e.patterns.outer_is_a_list,
         "first_is_name": lambda e: e.name_probabilities[:, _FIRST],
         "last_is_name": lambda e: e.name_probabilities[:, _LAST],
         "before_opens_link": lambda e: e.neighbours.before_link[:, _BEFORE] ** 0.5,
         "after_closes_link": lambda e: e.neighbours.after_link[:, _AFTER] ** 0.5,
-        "span_suits_list": lambda e: e.list_fit,
         # Only these four read the entity's row. A distinctive name has 0 for the last two.
         "description_suits_passage": lambda e: e.description_fits[0],
         "description_suits_near_words": lambda e: e.description_fits[1],
@@ -243,19 +217,29 @@ SPOT_FEATURES = FeatureSet[SpotEvidence](
     },
     falling={
         **_matched("is_reordered", "adds_function_word", "drops_function_word", "adds_punctuation"),
-        "loses_telling_capital": lambda e: (
-            e.matched["loses_first_capital"] * (1 - e.gazetteer.share_in_sentence_case) ** 2
+        "loses_telling_capital": lambda e: e.loses_telling_capital,
+        **_matched(
+            "names_another",
+            "drops_head_of_term",
+            "loses_later_capital",
+            "loses_inner_capitals",
+            "gains_capital",
         ),
-        **_matched("names_another", "loses_later_capital", "loses_inner_capitals", "gains_capital"),
         **_matched("gains_inner_capitals", "loses_capital_letter", "mention_extra_negation"),
         **_matched("mention_extra_weight", "name_extra_weight", "replaces_word"),
         **_cues("is_glued", "follows_negation", "is_in_address", "crosses_line", "outer_is_known"),
         **_cues("n_outer_before", "n_outer_after", "is_part_of_another_name", "is_in_sure_spot"),
-        "is_defined_otherwise": lambda e: e.of_spots(lambda spot: spot.is_defined_otherwise),
+        "loses_capital_of_firm": lambda e: (
+            e.matched["loses_first_capital"] * e.matched["name_has_legal_form"]
+        ),
+        "is_famous_otherwise": lambda e: e.patterns.is_famous_otherwise,
+        **_cues("is_defined_otherwise", "outer_is_person_or_place"),
     },
     free={
         **_matched(
-            "mention_words", "mention_is_lowercase", "mention_has_inner_capitals", "mention_has_no_case"
+            "mention_words",
+            "mention_is_lowercase",
+            "mention_has_inner_capitals",
         ),
         **_matched("mention_has_letter", "mention_is_common"),
         **_matched("is_english"),
@@ -273,6 +257,5 @@ SPOT_FEATURES = FeatureSet[SpotEvidence](
         "capitals_in_sentence": lambda e: e.output.cases.float().cpu().numpy()[e.firsts, 0],
         "text_has_no_capital": lambda e: e.output.cases.float().cpu().numpy()[e.firsts, 1],
         "is_person": lambda e: e.types["PER"],
-        "list_is_of_terms": lambda e: np.full(len(e.spots), e.gazetteer.share_of_terms),
     },
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import regex
@@ -12,6 +13,7 @@ from spacy_el.gazetteer.normalize import IS_UNSPACED, WORD, word_of
 from spacy_el.gazetteer.spotting import find_runs
 from spacy_el.kb.names import fold
 from spacy_el.linking.linker import Linker
+from spacy_el.linking.tickers import has_letters_by_chance
 from spacy_el.text.mentions import Mention
 from spacy_el.text.passages import Passage
 
@@ -138,6 +140,7 @@ def _abbreviations(linker: Linker, passage: Passage) -> Iterator[Spot]:
     """The long forms that the text defines, and the uses of their abbreviations."""
     if not (definitions := passage.document.definitions):
         return
+    is_chance = cache(partial(has_letters_by_chance, linker))
     openings = {short_form[:2] for short_form in definitions}
     words, starts, ends = passage.word_texts, passage.word_starts.tolist(), passage.word_ends.tolist()
     for definition in definitions.values():
@@ -146,7 +149,8 @@ def _abbreviations(linker: Linker, passage: Passage) -> Iterator[Spot]:
     for first in (place for place, word in enumerate(words) if word[:2] in openings or word.isupper()):
         for last in range(first, min(first + _MAX_WORDS_OF_SHORT_FORM, len(words))):
             short_form = passage.text_of(first, last)
-            if defined := definitions.get(short_form) or definitions.get(short_form.removesuffix("s")):
+            defined = definitions.get(short_form) or definitions.get(short_form.removesuffix("s"))
+            if defined and not is_chance(short_form, defined.long_form):
                 spot = _chosen(passage, starts[first], ends[last])
                 if keeps_short_form(linker, short_form, defined.long_form):
                     spot.is_defined_otherwise = True

@@ -24,7 +24,7 @@ from spacy_el.training.finetune.verdicts import LabelledText, verdicts
 _BIAS_SPREAD, _LOGIT_SPREAD = 0.7, 0.15
 _MATCHER_SPREAD, _SPOTTER_SPREAD, _CONTEXT_SPREAD = 0.5, 0.5, 1.0
 # A missed link costs F1 more than a wrong one does.
-_WEIGHT_OF_LINK = 1.3
+_WEIGHT_OF_LINK = 1.6
 # Where a text is not fully labelled, the spotter's own opinion counts for so much, which keeps it as it was.
 _WEIGHT_OF_OWN_OPINION = 0.3
 _MAX_NAMES, _MAX_ITERATIONS = 10_000, 60

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -79,6 +80,8 @@ class FineTuning:
     def step(self, learn_rate: float, grad_clip: float) -> None:
         update_weights(self.optimizer, learn_rate, grad_clip)
         self.linker.forget_search()
+        if self.learning.train_tagger and not self.linker.lessons.has_trained_tagger:
+            self.linker.lessons = replace(self.linker.lessons, has_trained_tagger=True)
         self._is_calibrated = False
 
     def forget_candidates(self) -> None:
