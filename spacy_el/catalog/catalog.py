@@ -129,6 +129,10 @@ class Catalog:
         return self.edits.added.get(row) or self.kb.entity(row)._replace(name=self.kb.title(row))
 
     def title(self, row: int) -> str:
+        """What the models read. A joined entity has its article's title, and its entry's `name`."""
+        return self.kb.indexed_title(row) if row < len(self.kb) else self.edits.added[row].name
+
+    def name(self, row: int) -> str:
         return self.kb.title(row) if row < len(self.kb) else self.edits.added[row].name
 
     def label(self, row: int) -> str:

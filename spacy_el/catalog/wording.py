@@ -92,7 +92,7 @@ def _descriptions(
 def _encode_titles(
     kb: KnowledgeBase, tokenizer: PieceTokenizer, rows: np.ndarray
 ) -> tuple[Titles, TitleKeys]:
-    titles = [kb.title(row) for row in rows.tolist()]
+    titles = [kb.indexed_title(row) for row in rows.tolist()]
     return Titles.encode(titles, tokenizer), TitleKeys.of(kb, rows, titles)
 
 

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spacy_el.cli.pipeline_options import ColumnsOption, EncodingOption, ForceOption, IdPrefixOption
+from spacy_el.cli.pipeline_options import (
+    ColumnsOption,
+    EncodingOption,
+    ForceOption,
+    IdPrefixOption,
+    JoinOption,
+    JoinsOption,
+)
 from spacy_el.errors import UserError
 from spacy_el.kb.names import fold
 from spacy_el.readers.column_maps import FIELDS, parse_columns
@@ -160,10 +167,14 @@ def update(
     output: Output,
     columns: ColumnsOption = None,
     id_prefix: IdPrefixOption = None,
+    join: JoinOption = None,
+    joins: JoinsOption = None,
     encoding: EncodingOption = None,
     force: ForceOption = False,
 ) -> None:
     """Replace the pipeline's lists, and keep what fine-tuning and edits taught about the rest."""
+    from spacy_el.commands.join_reports import summary, write_report
+    from spacy_el.commands.joining import JoinOptions
     from spacy_el.commands.list_updating import update_lists
     from spacy_el.pipeline.thinc_model import shim_of
 
@@ -173,10 +184,19 @@ def update(
         _editing(pipeline, lists, output, force) as linker,
     ):
         shim, folder = shim_of(linker.model), Path(scratch, "kb")
-        updated, changes = update_lists(
-            shim.loaded(), lists, parse_columns(columns), folder, id_prefix=id_prefix, force=force
+        updated, changes, report = update_lists(
+            shim.loaded(),
+            lists,
+            parse_columns(columns),
+            folder,
+            pipeline=Path(pipeline),
+            joining=JoinOptions(join, joins),
+            id_prefix=id_prefix,
+            force=force,
         )
         shim.hold(updated)
+    if write_report(report, output):
+        changes.append(summary(report, output))
     typer.echo("\n  ".join([f"{output}: updated", *changes]))
 
 

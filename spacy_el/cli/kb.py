@@ -12,6 +12,8 @@ from spacy_el.cli.pipeline_options import (
     EncodingOption,
     ForceOption,
     IdPrefixOption,
+    JoinOption,
+    JoinsOption,
     LanguageOption,
 )
 from spacy_el.errors import UserError
@@ -62,6 +64,8 @@ def build(
     ] = None,
     columns: ColumnsOption = None,
     id_prefix: IdPrefixOption = None,
+    join: JoinOption = None,
+    joins: JoinsOption = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Worker processes.", show_default="one a core, up to 16")
     ] = None,
@@ -70,6 +74,7 @@ def build(
     force: ForceOption = False,
 ) -> None:
     """Build a knowledge base, with no training. Run it again to resume."""
+    from spacy_el.commands.joining import JoinOptions
     from spacy_el.commands.kb_building import BuildOptions, build_kb_folder
     from spacy_el.pipeline.weights import MULTILINGUAL, STARTER
     from spacy_el.workers import n_cores
@@ -82,6 +87,7 @@ def build(
         work=work,
         columns=parse_columns(columns),
         id_prefix=id_prefix,
+        joining=JoinOptions(join, joins),
         n_workers=workers or min(n_cores(), _MAX_DEFAULT_WORKERS),
         language=language,
         force=force,

@@ -66,6 +66,17 @@ ColumnsOption = Annotated[
         help="Which columns of a table hold what, by name or number: id=Symbol,name=2,aliases=3:comma.",
     ),
 ]
+JoinOption = Annotated[
+    bool | None,
+    typer.Option(
+        "--join/--no-join",
+        help="Join the lists' entries to their articles, where that is sure.",
+        show_default="as in the earlier build, or on",
+    ),
+]
+JoinsOption = Annotated[
+    Path | None, typer.Option("--joins", metavar="FILE", help="A corrected copy of joins.csv.")
+]
 IdPrefixOption = Annotated[
     str | None,
     typer.Option(

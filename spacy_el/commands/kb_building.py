@@ -5,15 +5,19 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from spacy_el import __version__
 from spacy_el.catalog.counting import carry_profiles
+from spacy_el.catalog.join_evidence import Articles
 from spacy_el.catalog.profiles import Profiles
 from spacy_el.catalog.wording import BLOCK_ROWS, encode_wording
 from spacy_el.commands import kb_sources
+from spacy_el.commands.join_reports import JOINS_FILE, Join, summary, write_report
+from spacy_el.commands.joining import Joiner, JoinOptions
 from spacy_el.commands.kb_sources import PROFILES_FOLDER, Source
 from spacy_el.commands.outputs import protect_inputs
 from spacy_el.commands.replacing import refuse_losses
@@ -27,6 +31,7 @@ from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.language_tags import language_code
 from spacy_el.kb.merging import merge_into
 from spacy_el.kb.records import ENGLISH, EntityFlag, Site
+from spacy_el.kb.updating import entry_rows
 from spacy_el.pipeline import FACTORY
 from spacy_el.pipeline.languages import default_weights, language_of
 from spacy_el.pipeline.weights import STARTER, load_weights
@@ -40,7 +45,10 @@ from spacy_el.workers import Workers
 
 
 class _Placement(Store):
-    """The merged row of each of the tables' entities, and of each entry in the profiles of each source."""
+    """The merged row of each of the tables' entities, and of each entry in the profiles of each source.
+
+    Its meta holds the `joins`.
+    """
 
     kind = "placement of rows"
     version = 1
@@ -57,6 +65,7 @@ class BuildOptions:
     work: Path | None = None
     columns: Columns = ()
     id_prefix: str | None = None
+    joining: JoinOptions = JoinOptions()
     n_workers: int = 1
     language: str | None = None
     force: bool = False
@@ -137,13 +146,17 @@ def _build(
     ):
         report("The contexts of a source were counted for another model, and are left out.")
 
-    kb, placement, clicks = _merged(found.tables, sources, options, hidden, report)
+    joiner = Joiner.open(options.joining, replaced, output, [source.kb for source in sources])
+    articles_of = partial(Articles, space=space, tokenizer=model.network.tokenizer)
+    kb, placement, clicks = _merged(found.tables, sources, joiner, articles_of, options, hidden, report)
     kb.meta["taught"] = taught | kb.taught
     # The stages so far are kept, so a second run with --force goes on from here.
     if replaced is not None and not options.force:
         remedy = "Give all of its sources, whole, and check --base and --columns, or give -o another folder."
         refuse_losses(f"Replacing {output}", _losses(replaced, kb), remedy)
     kb.save(folder)
+    if write_report(joins := [Join(*cells) for cells in placement.meta["joins"]], folder):
+        report(summary(joins, output))
     report(f"Indexing {len(kb):,} entities")
     rows, tokenizer = placement.parts, model.network.tokenizer
     carried = [(s.profiles, rows[f"source_{index}"]) for index, s in enumerate(sources) if s.profiles]
@@ -180,6 +193,8 @@ def _language(found: kb_sources.SourcePaths, asked: str | None) -> str | None:
 def _merged(
     tables: TableFiles | None,
     sources: Sequence[Source],
+    joiner: Joiner,
+    articles_of: Callable[..., Articles],
     options: BuildOptions,
     hidden: Path,
     report: Callable[[str], None],
@@ -190,6 +205,7 @@ def _merged(
         draft, clicks = read_tables(tables, options.work or hidden, options.n_workers)
     inputs = digest(
         repr((__version__, tables and tables.fingerprint, options.min_popularity)),
+        repr((joiner.guesses, joiner.corrections, joiner.earlier and joiner.earlier.identity)),
         *(source.kb.identity for source in sources),
         *(source.rows for source in sources if source.rows is not None),
     )
@@ -197,22 +213,35 @@ def _merged(
 
     def write() -> None:
         report("Merging and ordering the entities")
-        kb, rows = _merge(draft, sources, options.min_popularity)
+        kb, rows, joins = _merge(draft, sources, joiner, articles_of, options.min_popularity)
         kb.save(kb_path)
-        _Placement({"identity": inputs}, rows).save(rows_path)
+        _Placement({"identity": inputs, "joins": joins}, rows).save(rows_path)
 
     kb, placement = resume_stage(lambda: (KnowledgeBase.open(kb_path), _Placement.open(rows_path)), write)
     return kb, placement, clicks
 
 
 def _merge(
-    draft: Draft, sources: Sequence[Source], min_popularity: float
-) -> tuple[KnowledgeBase, dict[str, np.ndarray]]:
-    """With the parts of its `_Placement`."""
+    draft: Draft,
+    sources: Sequence[Source],
+    joiner: Joiner,
+    articles_of: Callable[..., Articles],
+    min_popularity: float,
+) -> tuple[KnowledgeBase, dict[str, np.ndarray], list[Join]]:
+    """With what its `_Placement` holds."""
     # A title that could stand for several pages goes to the most popular.
     placed = {"tables": draft.sort() if sources else np.arange(len(draft))}
+    kbs, joins = [source.kb for source in sources], list[Join]()
+    first_list = max(
+        (place for place, kb in enumerate(kbs, 1) if len(entry_rows(kb, ())) < len(kb)), default=0
+    )
     for index, source in enumerate(sources):
-        kb = source.kb
+        if index == first_list:
+            counted = [
+                (s.profiles, placed[f"source_{i}"]) for i, s in enumerate(sources[:index]) if s.profiles
+            ]
+            kbs[index:], joins = joiner(articles_of(draft.view(), counted), kbs[index:])
+        kb = kbs[index]
         # Only what was counted from links holds misspelt titles.
         if not len(draft) and ("disambiguations" in kb.parts or len(kb.own_rows) == len(kb)):
             draft, rows = Draft(kb), np.arange(len(kb))
@@ -227,7 +256,7 @@ def _merge(
     if not len(kb):
         remedy = "Lower --min-popularity." if min_popularity else "Check the sources."
         raise UserError(f"The knowledge base would have no entities. {remedy}")
-    return kb, {name: moved_rows(rows, new_rows) for name, rows in placed.items()}
+    return kb, {name: moved_rows(rows, new_rows) for name, rows in placed.items()}, joins
 
 
 def _is_popular_enough(kb: KnowledgeBase, least: float) -> np.ndarray:
@@ -241,7 +270,7 @@ def _built_entries(output: Path) -> set[str]:
     with suppress(UserError):
         files = read_meta(output / META_FILE, KnowledgeBase.kind, KnowledgeBase.version)["files"]
         if (output / PROFILES_FOLDER).is_dir():
-            return {*files, META_FILE, PROFILES_FOLDER, NAMES_FOLDER}
+            return {*files, META_FILE, PROFILES_FOLDER, NAMES_FOLDER, JOINS_FILE}
     return set()
 
 

@@ -46,7 +46,7 @@ def link_given_spans(
                     [*link.candidates],
                     custom_ids(catalog, row),
                     link.kind,
-                    None if row == NO_ENTITY else catalog.title(row),
+                    None if row == NO_ENTITY else catalog.name(row),
                 )
             )
     return mentions

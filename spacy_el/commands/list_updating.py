@@ -7,8 +7,11 @@ import numpy as np
 
 from spacy_el.catalog.counting import carry_profiles
 from spacy_el.catalog.edits import Edits
+from spacy_el.catalog.join_evidence import Articles
 from spacy_el.catalog.moving import moved_edits
 from spacy_el.catalog.statements import given_values
+from spacy_el.commands.join_reports import Join
+from spacy_el.commands.joining import Joiner, JoinOptions
 from spacy_el.commands.kb_sources import PROFILES_FOLDER, open_folder, open_lists, sort_sources
 from spacy_el.commands.replacing import refuse_losses
 from spacy_el.errors import UserError
@@ -30,18 +33,26 @@ def update_lists(
     columns: Columns,
     scratch: Path,
     *,
+    pipeline: Path,
+    joining: JoinOptions,
     id_prefix: str | None = None,
     force: bool = False,
-) -> tuple[Linker, list[str]]:
-    """Return the updated linker, which maps files in `scratch`, and lines that say what changed.
+) -> tuple[Linker, list[str], list[Join]]:
+    """Return the updated linker, which maps files in `scratch`, lines that say what changed, and the joins.
 
-    Without `force`, a loss is refused before the slow steps begin.
+    `pipeline` may hold a corrected report. Without `force`, a loss is refused before the slow steps begin.
     """
     old, network, space = linker.catalog, linker.network, linker.topic_space
     if old.profiles is None or space is None or network.ranker is None:
         raise UserError("This linker knows its entities only by learned rows, and so cannot take a new list.")
     lists = _open_lists(paths, old.kb, columns, id_prefix)
-    kb, rows = with_new_lists(old.kb, lists, old.edits.by_hand)
+    joiner, profiles, joins = Joiner.open(joining, old.kb, pipeline, lists), old.profiles, list[Join]()
+
+    def join(unlisted: KnowledgeBase, rows: np.ndarray) -> list[KnowledgeBase]:
+        joined, joins[:] = joiner(Articles(unlisted, [(profiles, rows)], space, network.tokenizer), lists)
+        return joined
+
+    kb, rows = with_new_lists(old.kb, lists, old.edits.by_hand, join)
     kb = History.of(old.kb).written_into(kb)
     edits = moved_edits(old.edits, kb)
     _yield_to_lists(edits, lists)
@@ -63,7 +74,7 @@ def update_lists(
     updated.catalog.edits = edits
     tuned_rows = {kb.row(key) for key in linker.fine_tuned_entities} - {NO_ENTITY}
     updated.fine_tuned_entities = frozenset(map(kb.key, tuned_rows))
-    return updated, list(_changes(old.edits, edits, rows))
+    return updated, list(_changes(old.edits, edits, rows)), joins
 
 
 def _open_lists(

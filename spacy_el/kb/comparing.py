@@ -39,9 +39,13 @@ def _losses_among(keys: Sequence[str], group: str, old: KnowledgeBase, new: Know
     if _is_most(gone := [key for key in keys if new.row(key) == NO_ENTITY], keys):
         yield f"drop {len(gone) / len(keys):.0%} of {group}, such as {gone[0]!r}"
         return
-    entries = (key for key in keys if old.flags[old.row(key)] & EntityFlag.PRIVATE.value)
+    entries = (
+        key for key in keys if old.flags[old.row(key)] & (EntityFlag.PRIVATE | EntityFlag.JOINED).value
+    )
     pairs = [
-        (old.entity(old.row(key)), new.entity(new.row(key))) for key in entries if key in new.key_lexicon
+        (old.entity(old.row(key)), new.entity(new.row(key)))
+        for key in entries
+        if key in new.key_lexicon or new.joined_article(key)
     ]
     for field, plural in _FIELDS.items():
         emptied = [

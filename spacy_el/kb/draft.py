@@ -29,6 +29,7 @@ _SENSE_PARTS = {
     "alias_lowercase_counts": np.uint32,
     "alias_sources": np.uint8,
 }
+_INHERITED = EntityFlag.LISTED.value | EntityFlag.OWN.value | EntityFlag.JOINED.value
 _FROM_ENTRY = EntityFlag.PRIVATE.value | EntityFlag.DESCRIBED_BY_ENTRY.value
 
 
@@ -79,7 +80,7 @@ class Draft:
         parts, numbers = self.parts, given.numbers
         parts |= {part: parts[part].copy() for part in NUMBER_PARTS}
         np.add.at(parts["link_counts"], rows, numbers["link_counts"])
-        np.bitwise_or.at(parts["flags"], rows, numbers["flags"] & (EntityFlag.LISTED | EntityFlag.OWN).value)
+        np.bitwise_or.at(parts["flags"], rows, numbers["flags"] & _INHERITED)
         for part in ("qids", "popularity"):
             gaps = np.flatnonzero((parts[part][rows] == 0) & (numbers[part] > 0))[::-1]
             parts[part][rows[gaps]] = numbers[part][gaps]

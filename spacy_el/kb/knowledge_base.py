@@ -17,6 +17,9 @@ from spacy_el.storage.lexicon import ABSENT, Lexicon
 from spacy_el.storage.store import Store
 from spacy_el.storage.texts import Texts
 
+_JOINED = EntityFlag.JOINED.value
+_JOINED_OR_PRIVATE = _JOINED | EntityFlag.PRIVATE.value
+
 
 @dataclass(frozen=True)
 class Senses:
@@ -110,7 +113,26 @@ class KnowledgeBase(Store):
                 f"The knowledge base has no row {row}: `row` gives -1 for an id that it lacks. "
                 "Entities added to a linker are found with `get_entity`."
             )
+        return split_values(self._text("custom_ids", row))[0] if self.is_joined(row) else self.stored_key(row)
+
+    def stored_key(self, row: int) -> str:
+        """Like `key`, but a joined entity has its article's."""
         return self.key_lexicon.text(int(self.parts["key_of_row"][row]))
+
+    def is_joined(self, row: int) -> bool:
+        # An entry has the flag too, on its way to its article.
+        return int(self.flags[row]) & _JOINED_OR_PRIVATE == _JOINED
+
+    def joined_article(self, key: str) -> str:
+        """The key of the article that this entry was joined to, or nothing."""
+        row = self.row(key)
+        return (
+            self.stored_key(row) if row != NO_ENTITY and self.key(row) == key and self.is_joined(row) else ""
+        )
+
+    def indexed_title(self, row: int) -> str:
+        """The title that the models read, which is an article's own."""
+        return title_of(self.stored_key(row)) if self.is_joined(row) else self.title(row)
 
     def title(self, row: int) -> str:
         return self._text("name", row) or title_of(self.key(row))
@@ -130,7 +152,7 @@ class KnowledgeBase(Store):
         prefix = self.meta["url_prefix"]
         if prefix is None or int(self.flags[row]) & (EntityFlag.PRIVATE | EntityFlag.OFF_SITE):
             return None
-        return prefix + quote_title(self.key(row))
+        return prefix + quote_title(self.stored_key(row))
 
     def qid(self, row: int) -> str | None:
         number = self.parts["qids"][row]
@@ -218,6 +240,7 @@ class KnowledgeBase(Store):
             row != NO_ENTITY
             and not self.flags[row] & EntityFlag.PRIVATE
             and row not in self.senses(name).rows
+            and not self.joined_article(key)
         ):
             raise UserError(
                 f'The id "{key}" of "{name}" already belongs to "{self.title(row)}". Give your ids '

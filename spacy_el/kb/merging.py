@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from spacy_el.errors import UserError
 from spacy_el.kb.columns import NUMBER_PARTS, AliasUses, EntityColumns, join_values
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.entity_resolution import match_entities
@@ -116,16 +117,20 @@ def _off_site(
 def _newer_names(
     other: KnowledgeBase, joiners: np.ndarray, known: KnowledgeBase, rows: np.ndarray
 ) -> dict[int, str]:
-    """A list's entry renames the user's entity with the same id. An article keeps its title."""
+    """A list's entry renames the user's entity with the same id. An article that it names keeps its title."""
     names = {}
     for index in joiners[other.flags[joiners] & EntityFlag.OWN.value > 0].tolist():
         row, entry = int(rows[index]), other.entity(index)
-        if (
-            entry.name
-            and row < len(known)
-            and known.flags[row] & EntityFlag.PRIVATE
-            and known.key(row) == entry.key
-        ):
+        is_known = row < len(known) and (known.flags[row] & EntityFlag.PRIVATE or known.is_joined(row))
+        has_same_id = is_known and known.key(row) == entry.key
+        if entry.flags & EntityFlag.JOINED:
+            if is_known and not has_same_id:
+                raise UserError(
+                    f'"{known.key(row)}" and "{entry.key}" are both joined to "{known.stored_key(row)}". '
+                    "Build from their lists, rather than from knowledge bases that hold them."
+                )
+            names[row] = other.title(index)
+        elif entry.name and has_same_id:
             names[row] = entry.name
     return names
 
@@ -139,7 +144,9 @@ def _with_own_names(
         entity, row = other.entity(joiners[index]), rows[joiners[index]]
         aliases[index] = join_values([other.title(joiners[index]), *entity.aliases])
         ids = [entity.key, *entity.same_as]
-        other_ids[index] = join_values(key for key in ids if row >= len(known) or key != known.key(row))
+        other_ids[index] = join_values(
+            key for key in ids if row >= len(known) or key != known.stored_key(row)
+        )
         custom_ids[index] = join_values(
             [entity.key] * bool(entity.flags & EntityFlag.PRIVATE) + [*entity.custom_ids]
         )

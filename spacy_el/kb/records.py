@@ -22,6 +22,8 @@ class EntityFlag(IntFlag):
     OFF_SITE = 8
     # Its description is that of a list's entry that joined it, and goes when that does.
     DESCRIBED_BY_ENTRY = 16
+    # An article that answers with the id and the name of the entry that was joined to it.
+    JOINED = 32
 
 
 class AliasSource(IntFlag):

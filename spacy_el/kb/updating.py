@@ -1,6 +1,6 @@
 """Replaces what lists stated in a knowledge base, and keeps what was counted."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from spacy_el.kb.merging import alias_uses, entity_columns, merge_into, moved_re
 from spacy_el.kb.records import NO_ENTITY, AliasSource, EntityFlag
 
 _OWN, _PRIVATE, _OFF_SITE = EntityFlag.OWN.value, EntityFlag.PRIVATE.value, EntityFlag.OFF_SITE.value
-_DESCRIBED = EntityFlag.DESCRIBED_BY_ENTRY.value
+_DESCRIBED, _JOINED = EntityFlag.DESCRIBED_BY_ENTRY.value, EntityFlag.JOINED.value
 
 
 def entry_rows(kb: KnowledgeBase, by_hand: Collection[int]) -> np.ndarray:
@@ -28,11 +28,15 @@ def entry_rows(kb: KnowledgeBase, by_hand: Collection[int]) -> np.ndarray:
 
 
 def with_new_lists(
-    kb: KnowledgeBase, lists: Sequence[KnowledgeBase], by_hand: Collection[int]
+    kb: KnowledgeBase,
+    lists: Sequence[KnowledgeBase],
+    by_hand: Collection[int],
+    join: Callable[[KnowledgeBase, np.ndarray], Sequence[KnowledgeBase]],
 ) -> tuple[KnowledgeBase, np.ndarray]:
     """Return the new knowledge base, and the new row of each old entity, which is NO_ENTITY if it departed.
 
-    An entry lives on if a new list has its id, as an id or under `same_as`.
+    An entry lives on if a new list has its id, as an id or under `same_as`. `join` gets what is left without
+    the old lists, and each old entity's row in that, and returns `lists` as they are to be merged.
     """
     is_replaced = np.zeros(len(kb), bool)
     is_replaced[entry_rows(kb, by_hand)] = True
@@ -42,7 +46,7 @@ def with_new_lists(
     rows = places_among(kept, len(kb))
 
     draft = _without_lists(kb, rows, by_hand)
-    for new_list in lists:
+    for new_list in join(draft.view(), rows):
         merge_into(draft, new_list)
     draft.site = kb.site
     listed, successors = draft.view(), np.full(len(kb), NO_ENTITY, np.int32)
@@ -61,11 +65,12 @@ def _without_lists(kb: KnowledgeBase, rows: np.ndarray, by_hand: Collection[int]
     is_joined[list(by_hand)] = False
     joined = np.flatnonzero(is_joined)
     columns = entity_columns(kb, kept)
-    columns.numbers["flags"][rows[joined]] &= 0xFF ^ (_OWN | _DESCRIBED)
+    columns.numbers["flags"][rows[joined]] &= 0xFF ^ (_OWN | _DESCRIBED | _JOINED)
     # An article's URL follows from its key. Any other entity has only the stored one.
     cleared = dict.fromkeys((*LIST_FIELDS, "label"), joined)
     cleared["url"] = joined[kb.flags[joined] & (_PRIVATE | _OFF_SITE) == 0]
     cleared["description"] = joined[kb.flags[joined] & _DESCRIBED > 0]
+    cleared["name"] = joined[kb.flags[joined] & _JOINED > 0]
     for field in cleared.keys() & columns.texts.keys():
         columns.texts[field] = columns.texts[field].with_changes(
             dict.fromkeys(rows[cleared[field]].tolist(), "")

@@ -120,7 +120,7 @@ def _values(span: Span, link: Link, catalog: Catalog) -> dict[str, Any]:
     return {
         "score": link.score,
         "candidates": [*map(candidate_record, link.candidates)],
-        "name": None if row == NO_ENTITY else catalog.title(row),
+        "name": None if row == NO_ENTITY else catalog.name(row),
         "url": catalog.url(row),
         "qid": catalog.qid(row),
         "custom_ids": custom_ids(catalog, row),

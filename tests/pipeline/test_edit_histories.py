@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
 from spacy_el.catalog import added_names
+from spacy_el.commands.joining import JoinOptions
 from spacy_el.commands.list_updating import update_lists
 from spacy_el.errors import UserError
 from spacy_el.pipeline.thinc_model import shim_of
@@ -194,7 +195,11 @@ class History(RuleBasedStateMachine):
         folder = next(self.folders)
         path = write_list(folder / "list.csv", sorted(listed), joined)
         shim = shim_of(self.linker.model)
-        shim.hold(update_lists(shim.loaded(), [path], (), folder / "kb", force=True)[0])
+        shim.hold(
+            update_lists(
+                shim.loaded(), [path], (), folder / "kb", pipeline=folder, joining=JoinOptions(), force=True
+            )[0]
+        )
         for old, key in joined.items():
             self.said[key].removed &= not self.is_live(old)
             self.said[key].excluded &= self.said[old].excluded

@@ -1,0 +1,151 @@
+"""A list's entries are joined to their articles, reported, corrected and kept."""
+
+import csv
+import shutil
+
+import numpy as np
+import pytest
+import spacy
+
+from spacy_el.catalog.counting import carry_profiles
+from spacy_el.kb.build import subset_kb
+from spacy_el.kb.columns import places_among
+from spacy_el.kb.knowledge_base import KnowledgeBase
+from spacy_el.pipeline import FACTORY
+from spacy_el.pipeline.weights import STARTER, load_weights
+from tests.cli.in_process import spacy_el
+from tests.readers.saved_files import saved
+
+LIST = """id,name,description
+MSFT,MICROSOFT CORP,Software
+AAPL,Apple Inc.,Consumer electronics
+IBM-N,International Business Machines,Computers and consulting
+GOOG,Alphabet Inc. (Class C),Internet company
+GOOGL,Alphabet Inc. (Class A),Internet company
+s1,Mercury,Our payroll system
+e1,"Jordan, Michael",Accountant
+-q,Quenlor Tools,
+"""
+NAMES = ("Microsoft", "Apple", "IBM", "Alphabet", "Mercury", "Michael Jordan", "Intel", "Boeing")
+JOINED = {"MSFT": "Microsoft", "AAPL": "Apple_Inc."}
+
+
+def run(*arguments):
+    finished = spacy_el(*arguments)
+    assert not finished.failed, finished.err
+    return finished
+
+
+def report(folder):
+    with open(folder / "joins.csv", encoding="utf-8-sig", newline="") as file:
+        return {row["id"]: row for row in csv.DictReader(file)}
+
+
+def joined(folder):
+    return {key: row["article"] for key, row in report(folder).items() if row["article"]}
+
+
+def pipeline(kb):
+    nlp = spacy.blank("en")
+    nlp.add_pipe(FACTORY, config={"kb": str(kb)})
+    return nlp
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    """A few of the starter's articles, the list, and what is built from the two."""
+    folder, starter = tmp_path_factory.mktemp("joining"), load_weights(STARTER, FACTORY, "en")
+    whole = starter.catalog.kb
+    rows = np.unique(np.concatenate([whole.senses(name).rows for name in NAMES]))
+    kb, counted = subset_kb(whole, rows), [(starter.catalog.profiles, places_among(rows, len(whole)))]
+    kb.save(folder / "wiki")
+    carry_profiles(kb, starter.topic_space, starter.network.tokenizer, counted).save(folder / "wiki/profiles")
+    paths = folder / "wiki", saved(folder / "list.csv", LIST)
+    run("kb", "build", *paths, "-o", folder / "kb")
+    return paths
+
+
+@pytest.fixture
+def built(sources, tmp_path):
+    return shutil.copytree(sources[0].parent / "kb", tmp_path / "kb")
+
+
+def test_only_sure_entries_are_joined(built):
+    assert joined(built) == JOINED
+    assert (report(built)["IBM-N"]["status"], report(built)["IBM-N"]["suggestions"]) == ("doubtful", "IBM")
+    for key in ("GOOG", "GOOGL"):
+        assert (report(built)[key]["status"], report(built)[key]["suggestions"]) == (
+            "contested",
+            "Alphabet_Inc.",
+        )
+
+
+def test_every_name_of_a_joined_entity_gives_the_users_id(built):
+    doc = pipeline(built)("Microsoft (MSFT) sold software to Apple Computer.")
+    assert [ent.kb_id_ for ent in doc.ents] == ["MSFT", "MSFT", "AAPL"]
+    first = doc.ents[0]._
+    assert (first.el_custom_ids, first.el_name) == (["MSFT"], "MICROSOFT CORP")
+    assert first.el_url == "https://en.wikipedia.org/wiki/Microsoft"
+
+
+def test_corrections_in_the_report_outlast_it(sources, built):
+    text = (built / "joins.csv").read_text(encoding="utf-8")
+    text = text.replace(",Microsoft,joined", ",,joined").replace(",,contested", ",Alphabet Inc.,contested", 1)
+    (built / "joins.csv").write_text(text + "'-q,,,Boeing,,,\n", encoding="utf-8")
+    for _ in range(2):
+        run("kb", "build", *sources, "-o", built)
+        kb = KnowledgeBase.open(built)
+        assert [kb.canonical(title) for title in ("Microsoft", "Boeing", "Apple_Inc.")] == [
+            "Microsoft",
+            "-q",
+            "AAPL",
+        ]
+        assert kb.canonical("Alphabet_Inc.") in ("GOOG", "GOOGL")
+        assert report(built)["MSFT"]["status"] == "apart"
+        (built / "joins.csv").unlink()
+
+
+def test_joining_stays_off(sources, built):
+    for options in (["--no-join"], []):
+        run("kb", "build", *sources, "-o", built, *options)
+        assert KnowledgeBase.open(built).canonical("Microsoft") == "Microsoft"
+        assert not (built / "joins.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("s1,No such page", 'line 2: the knowledge base has no article "No such page"'),
+        ("GOOG,Alphabet_Inc.\nGOOGL,Alphabet_Inc.", "would both be"),
+        ("s1,Intel\ns1,Boeing", "another article in an earlier row"),
+    ],
+)
+def test_a_wrong_correction_is_refused(sources, built, tmp_path, rows, message):
+    corrections = saved(tmp_path / "mine.csv", f"id,article\n{rows}\n")
+    finished = spacy_el("kb", "build", *sources, "-o", built, "--joins", corrections)
+    assert finished.failed and message in finished.err
+    assert joined(built) == JOINED
+
+
+def test_a_built_folder_keeps_its_joins_as_a_source(built, tmp_path):
+    more = saved(tmp_path / "more.csv", "id,name,description\nv1,Microsoft,Software company\nMSFT,MS,\n")
+    run("kb", "build", built, more, "-o", built)
+    kb = KnowledgeBase.open(built)
+    assert (kb.canonical("Microsoft"), kb.title(kb.row("MSFT")), kb.canonical("v1")) == ("MSFT", "MS", "v1")
+    assert report(built)["v1"]["status"] == "contested"
+
+
+def test_an_update_keeps_joins_corrections_and_edits(built, tmp_path):
+    nlp, shop = pipeline(built), tmp_path / "shop"
+    nlp.get_pipe(FACTORY).add_alias("MSFT", "Redmond Giant")
+    nlp.to_disk(shop)
+    newer = LIST.replace("AAPL,Apple Inc.,Consumer electronics", "INTC,Intel Corp.,Semiconductors")
+    update = "entities", "update", shop, saved(tmp_path / "list.csv", newer), "-o", shop
+    finished = run(*update, "--joins", saved(tmp_path / "mine.csv", "id,article\nIBM-N,IBM\nINTC,\n"))
+    assert "departed: 1, such as 'AAPL'" in finished.out and "renamed" not in finished.out
+    run(*update)
+    assert joined(shop) == {"MSFT": "Microsoft", "IBM-N": "IBM"}
+    linker = spacy.load(shop).get_pipe(FACTORY)
+    entities = [linker.get_entity(title) for title in ("Microsoft", "Intel", "IBM", "Apple_Inc.")]
+    assert [entity.key for entity in entities] == ["MSFT", "Intel", "IBM-N", "Apple_Inc."]
+    assert "Redmond Giant" in entities[0].aliases and entities[3].name == "Apple Inc."
