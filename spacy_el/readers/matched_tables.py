@@ -13,7 +13,7 @@ from spacy_el.readers.tables import Table
 
 MATCH_ID = "match_id"
 # The score from which the best entity is a match. Chosen with benchmarks.accuracy.matching.
-MATCH_THRESHOLD = 0.6
+MATCH_THRESHOLD = 0.7
 MAX_RUNNERS_UP = 20
 
 _logger = logging.getLogger(__name__)

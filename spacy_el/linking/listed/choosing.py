@@ -18,10 +18,11 @@ from spacy_el.model.matcher import FeatureSet
 from spacy_el.model.scoring import Spans
 from spacy_el.storage.ragged import Ragged
 
-# The context is asked about the entities within so many logits of the best. Of near terms, spelling knows more.
+# The context is asked about entities within so many logits of the best. Near terms go by spelling alone.
 _REACH_OF_NAMESAKES, _REACH_OF_NAMES = 3.0, 0.7
 # Beyond this, more popularity is not to outweigh what the text says.
 _MAX_POPULARITY_RATIO = 100
+_MIN_CHANCE_OF_SAME_KIND = 0.4
 # Of many, the first are kept, and so many more by each way of comparing descriptions with the text.
 _MAX_FIRST, _MAX_BY_DESCRIPTION = 24, 6
 # Those of the scorer's features that say how well an entity suits the text.
@@ -192,7 +193,7 @@ RIVAL_FEATURES = FeatureSet[Choices](
 def rival_strengths(choices: Choices) -> np.ndarray:
     """(n_claims,) how much of the referee's penalty each claim bears.
 
-    An exact name that has no description, or is a term in lower case, is taken for Wikipedia's own thing.
+    An exact name is taken for the rival's own if it has no description, is of the rival's kind, or is a term.
     """
     catalog, rows = choices.linker.catalog, choices.rows[choices.firsts]
     is_bare = np.array([not catalog.description(row) for row in rows.tolist()]) & catalog.are_entries(rows)
@@ -200,7 +201,8 @@ def rival_strengths(choices: Choices) -> np.ndarray:
     is_term = choices.of_claims(
         lambda c: c.matches.feature("mention_is_lowercase") > c.matches.feature("loses_first_capital")
     )
-    return strengths * ~((is_bare | (is_term > 0)) & choices.is_exact[choices.firsts])
+    is_alike = choices.fits["same_kind"][choices.firsts] > _MIN_CHANCE_OF_SAME_KIND
+    return strengths * ~((is_bare | is_alike | (is_term > 0)) & choices.is_exact[choices.firsts])
 
 
 def listed_probabilities(choices: Choices) -> list[dict[int, float]]:

@@ -23,6 +23,8 @@ class SpotCues(NamedTuple):
     is_defined_otherwise: bool
     has_digit: bool
     starts_with_function_word: bool
+    starts_with_qualifier: bool
+    ends_with_article: bool
     is_glued: bool
     follows_hyphen: bool
     precedes_hyphen: bool
@@ -103,6 +105,8 @@ def spot_cues(
             is_defined_otherwise=spot.is_defined_otherwise,
             has_digit=any(map(str.isdigit, spot.text)),
             starts_with_function_word=words[first] in FUNCTION_WORDS,
+            starts_with_qualifier=spot.matches.name.endswith(f"({words[first]})") and last > first,
+            ends_with_article=words[last] == "a",
             is_glued=any(edge.isalnum() and not IS_UNSPACED.match(edge) for edge in (before, after))
             and not IS_UNSPACED.match(spot.text),
             follows_hyphen=before in _HYPHENS,

@@ -148,7 +148,7 @@ class SpotEvidence:
 
     @cached_property
     def description_fits(self) -> np.ndarray:
-        """(2, n_spots) where it may be an ordinary word, how the description suits the passage and near words."""
+        """(2, n_spots) if it may be a mere word, how the description suits the passage and near words."""
         if (space := self.linker.topic_space) is None:
             return np.zeros((2, len(self.spots)))
         rows, places = np.unique(self.rows, return_inverse=True)

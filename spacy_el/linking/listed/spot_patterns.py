@@ -1,4 +1,4 @@
-"""The kinds of spot that a list can be trusted with. Each is a feature, and most link whatever the spotter says."""
+"""The kinds of spot that are settled whatever the spotter says, so that a list is predictable."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,17 +40,20 @@ class SpotPatterns:
 
     @property
     def is_ruled_out(self) -> np.ndarray:
-        """Whether it is a term without its head, or has a name's words by chance: "tariffs on steel"."""
-        is_chance = self._has("loses_inner_capitals") & (self.cues.starts_with_function_word > 0)
-        return (
-            (self.matched["drops_head_of_term"] > 0.5)
-            | is_chance
-            | self._has("is_reordered", "adds_punctuation")
+        """Whether it is a term without its head, or has a name's words by chance."""
+        cues = self.cues
+        by_chance = (
+            # "Tariffs on semiconductors", "hepatitis a year ago" and "the band Mercury".
+            cues.starts_with_function_word * self._has("loses_inner_capitals")
+            + cues.ends_with_article * self._has("loses_capital_letter")
+            + cues.starts_with_qualifier * self._lacks("mention_is_lowercase")
+            + self._has("is_reordered", "adds_punctuation")
         )
+        return (self.matched["drops_head_of_term"] > 0.5) | (by_chance > 0)
 
     @cached_property
     def is_distinctive(self) -> np.ndarray:
-        """Whether it is a listed name and no everyday word: a rare one, a code, a firm's, or one without case."""
+        """Whether it is a listed name and no everyday word: rare, a code, a firm's, or without case."""
         n_letters = np.expm1(3 * self.matched["mention_letters"]).round()
         is_rare = self.matched["mention_rarity"] > MAX_RARITY_OF_KNOWN_WORD
         is_uncased = self._has("mention_has_no_case", "mention_has_letter")
