@@ -22,7 +22,7 @@ from spacy_el.storage.ragged import Ragged, narrow_offsets
 from spacy_el.storage.store import Part, digest
 from spacy_el.text.pieces import PieceTokenizer
 
-_OWN = EntityFlag.OWN.value
+_OWN, _JOINED = EntityFlag.OWN.value, EntityFlag.JOINED.value
 
 
 def fit_topic_space(network: Network, piece_counts: np.ndarray, n_texts: int, sample: Ragged) -> TopicSpace:
@@ -125,7 +125,8 @@ def carry_profiles(
     kinds = _classify(kb, space, wording, contexts, np.arange(len(kb)))
     for profiles, rows in sources:
         # A linked entity was classified with more than is left of it. The surer answer stands.
-        linked = np.flatnonzero((rows >= 0) & (kb.link_counts[rows] > 0) & (kb.flags[rows] & _OWN == 0))
+        is_article = kb.flags[rows] & (_OWN | _JOINED) != _OWN
+        linked = np.flatnonzero((rows >= 0) & (kb.link_counts[rows] > 0) & is_article)
         np.maximum.at(kinds, rows[linked], profiles.kinds[linked])
     recent = RecentLinks.joined([(profiles.recent_links, rows) for profiles, rows in sources])
     return assemble_profiles(kb, space, wording, contexts, inlinks, n_articles, page_bounds, kinds, recent)
