@@ -25,6 +25,7 @@ RUNS = {
     "accuracy.rough_text": ("{data}", r"in lower case: \d+ links"),
     "accuracy.behind_spacy": ("{data} --spacy-pipeline {data}/recogniser", r"recogniser's spans \| \d"),
     "accuracy.kinds": ("{data}", r"all lists \| \d"),
+    "accuracy.unknown_names": ("{data} testa", r"testa"),
     "accuracy.namesakes": ("", r"commonest sense: \d+ of 82"),
     "accuracy.surnames": ("{data}", r"in the knowledge base \| [1-9]"),
     "accuracy.development": ("{data} --work . --sets testa --ablate", r"testa \| co-occurrence \| \d"),
@@ -58,8 +59,8 @@ RUNS = {
 }
 # Its config is for the real MiniLM. tests/pipeline trains a tiny shared encoder.
 # The worker is run by `accuracy.fields`.
-# Two need a GPU.
-NOT_RUN = {"accuracy.shared_encoder", "accuracy.fields_worker", "paper.gpu", "speed.gpu"}
+# Two need a GPU, and the joins need the starter's own articles.
+NOT_RUN = {"accuracy.joins", "accuracy.shared_encoder", "accuracy.fields_worker", "paper.gpu", "speed.gpu"}
 
 
 @pytest.fixture(scope="module")

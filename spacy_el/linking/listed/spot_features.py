@@ -75,9 +75,8 @@ class SpotEvidence:
         self.exists = (around >= bounds[self.texts, None]) & (around < bounds[self.texts + 1, None])
         self.words = around.clip(0, bounds[-1] - 1)
         self.firsts, self.stops = self.word_pieces[around[:, _FIRST]], self.word_pieces[around[:, _AFTER]]
-        self.shapes = np.concatenate([passage.pieces.shapes for passage in passages])[
-            self.word_pieces[self.words]
-        ]
+        shapes = np.concatenate([passage.pieces.shapes for passage in passages])
+        self.shapes = shapes[self.word_pieces[self.words]]
 
     @cached_property
     def features(self) -> np.ndarray:

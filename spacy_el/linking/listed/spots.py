@@ -18,7 +18,9 @@ from spacy_el.text.mentions import Mention
 from spacy_el.text.passages import Passage
 
 # A span whose best name is this unlikely is not worth the spotter's time.
-MIN_MATCH_LOGIT = -4.0
+_MIN_MATCH_LOGIT = -4.0
+# The commonest few thousand words, if they are linked in under 2% of the articles that have them.
+_MAX_RARITY_OF_MERE_WORD, _MIN_TERMHOOD = 0.42, 0.15
 _MAX_WORDS_OF_SHORT_FORM = 3
 # In a script without spaces, so many characters are a name wherever the tokenizer has cut.
 _MIN_LENGTH_ACROSS_WORDS = 5
@@ -78,7 +80,18 @@ def find_spots(
             group, gazetteer.match([spot.text for spot in group], widely=widely), strict=True
         ):
             spot.matches = matches
-    return [spot for spot in spots if spot.matches and spot.matches.logit >= MIN_MATCH_LOGIT]
+    distinct = {id(spot.matches): spot.matches for spot in spots}
+    kept = {number for number, matches in distinct.items() if _is_worth_judging(matches)}
+    return [spot for spot in spots if id(spot.matches) in kept]
+
+
+def _is_worth_judging(matches: Matches) -> bool:
+    """A large list has names such as "The", "As" and "Well", which would make a spot of every other word."""
+    if not matches or matches.logit < _MIN_MATCH_LOGIT:
+        return False
+    is_mere_word = matches.feature("mention_is_lowercase") and matches.feature("loses_first_capital")
+    is_mere_word = is_mere_word and matches.feature("mention_rarity") < _MAX_RARITY_OF_MERE_WORD
+    return not is_mere_word or matches.feature("mention_is_term") > _MIN_TERMHOOD or bool(matches.uses.any())
 
 
 def keeps_short_form(linker: Linker, short_form: str, long_form: str) -> bool:
