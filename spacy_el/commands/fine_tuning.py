@@ -104,7 +104,7 @@ def fine_tune(
         to_beat = Answers.of(*replaced, unseen)
     # Without the network, a second run takes seconds.
     runs_twice = len(learned) < len(train) and (len(train) <= _MAX_TEXTS_TO_TRAIN_TWICE or not trains_network)
-    _learn(nlp, component, _with_own_weights(start), learned, say, trains_network)
+    _learn(nlp, component, _with_own_weights(start) if runs_twice else start, learned, say, trains_network)
     after = Answers.of(nlp, component, scored)
     if not trains_network and len(keys) >= _MIN_LINKS_FOR_NETWORK and after.scores["el_f"] is not None:
         plain = shim.loaded()

@@ -248,9 +248,8 @@ def test_a_list_s_entities_gain_the_training_names(trained_path, tmp_path):
     nlp = spacy.load(tmp_path / "tuned")
     linker = nlp.get_pipe(NAME)
     assert len(linker.kb) == 2 and linker.kb.flags[linker.kb.row("c1")] & EntityFlag.OWN
-    names = linker.model.shims[0].linker.catalog.names
-    rows = {name.lower(): names.rows[number].tolist() for number, name in enumerate(names.names)}
-    assert rows["bergen"] == rows["bjorgvin"] == [linker.kb.row("c1")]
+    named = linker.model.shims[0].linker.gazetteer.rows_named
+    assert named("Bergen") == named("Bjorgvin") == [linker.kb.row("c1")]
 
 
 def test_each_format_gives_the_same_documents(tmp_path):
