@@ -64,9 +64,12 @@ class Lessons:
 
 
 def phrase_of(name: NormalName) -> str:
-    """The same for "Seizures" and "seizure", but not for "It" and "IT"."""
-    stems = " ".join([word.stem for word in name.words])
-    return stems.upper() if any(word.case == Case.INNER_CAPITALS for word in name.words) else stems
+    """The same for "Seizures" and "seizure", but not for "It" and "IT".
+
+    Stems would not do, because a label on "Maria Rossi" says nothing of "Mario Rossi".
+    """
+    phrase = " ".join([*(word.folded.removesuffix("s") for word in name.words), name.legal_form]).rstrip()
+    return phrase.upper() if any(word.case == Case.INNER_CAPITALS for word in name.words) else phrase
 
 
 def with_counts(matches: Matches, tally: Tally) -> Matches:

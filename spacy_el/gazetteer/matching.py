@@ -7,7 +7,7 @@ import numpy as np
 
 from spacy_el.gazetteer.comparison import Comparison
 from spacy_el.gazetteer.features import NAME_FEATURES
-from spacy_el.gazetteer.normalize import Case
+from spacy_el.gazetteer.normalize import Case, NormalName
 from spacy_el.model.matcher import Judge
 from spacy_el.storage.ragged import Ragged
 
@@ -83,6 +83,8 @@ class Senses:
 
     def judged(self, judge: Judge, n_mentions: int) -> list[Matches]:
         """An entity is as good as the best of its names, and namesakes share their name's odds."""
+        if not len(self.row):
+            return [NO_MATCHES] * n_mentions
         own_logits = judge(self.features)
         order = np.lexsort((-own_logits, self.mention))
         _, firsts, entities = np.unique((self.mention << 32 | self.row)[order], True, True)
@@ -121,6 +123,7 @@ def list_senses(
     adds_word = side.most(side.missing) > 0
     pair = senses.owners
     kept = ~adds_word[pair] | (np.arange(len(pair)) - senses.offsets[pair] < _MAX_NEAR_NAMESAKES)
+    kept &= ~_is_contradicted(comparison, mentions, features)[pair]
     pair, (row, is_main, n_uses, n_lowercase) = pair[kept], senses.values[kept].astype(np.int64).T
     described = _described_weight(comparison, pair, row, adds_word, describing_codes)
     entity = np.unique(mentions[pair] << 32 | row, return_inverse=True)[1]
@@ -144,6 +147,27 @@ def list_senses(
         in_case + _OTHER_CASE_WEIGHT * (n_uses - in_case),
         np.concatenate([features[pair], np.array(more).T], axis=1, dtype=np.float32),
     )
+
+
+def _is_contradicted(comparison: Comparison, mentions: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """(n_pairs,) whether the name has the mention's stems and yet is plainly another.
+
+    So is "MAP1K2" to "MAP2K1", and "Siemens Ltd" to "Siemens AG" or "Mario" to "Maria" if both are listed.
+    """
+
+    def has(feature: str) -> np.ndarray:
+        return features[:, _COLUMNS[feature]] > 0
+
+    is_verbatim = has("same_letters") & ~has("replaces_legal_form")
+    has_verbatim = np.bincount(mentions, is_verbatim & has("same_text"))[mentions] > 0
+    is_outdone = has_verbatim & ~is_verbatim & ~has("mention_has_lowercase_word")
+    swaps_numbers = comparison.equal(lambda name: " ".join(sorted(_numbers(name))))
+    swaps_numbers &= ~comparison.equal(lambda name: " ".join(_numbers(name)))
+    return has("same_stems") & (is_outdone | swaps_numbers)
+
+
+def _numbers(name: NormalName) -> list[str]:
+    return [word.stem for word in name.words if word.stem.isdigit()]
 
 
 def _described_weight(

@@ -19,6 +19,8 @@ KINDS = (
     *("person", "company", "team", "band", "organization", "country", "region", "settlement"),
     *("landform", "facility", "event", "work", "product", "organism", "other"),
 )
+# They go by their first word, and two of one kind seldom share a name.
+BRAND_KINDS = [KINDS.index("company"), KINDS.index("product")]
 KIND_FEATURES = tuple(f"kind_{kind}" for kind in KINDS)
 # CoNLL's type of each kind.
 LABEL_OF_KIND = dict(zip(KINDS, ["PER", *["ORG"] * 4, *["LOC"] * 5, *["MISC"] * 5], strict=True))

@@ -14,6 +14,7 @@ from spacy_el.kb.records import NO_ENTITY
 from spacy_el.linking.features.definitions import Features
 from spacy_el.linking.features.pairs import Context, Pairs
 from spacy_el.linking.linker import Linker
+from spacy_el.model.kinds import BRAND_KINDS
 from spacy_el.model.matcher import FeatureSet
 from spacy_el.model.scoring import Spans
 from spacy_el.storage.ragged import Ragged
@@ -107,6 +108,7 @@ class Choices:
         return found | {
             "kind_fit": np.log(kinds.shape[1] * shares + 0.05) / 2,
             "same_kind": (kinds * kinds[rivals]).sum(axis=1),
+            "same_brand_kind": (kinds * kinds[rivals])[:, BRAND_KINDS].sum(axis=1),
             "like_rival": (vectors * vectors[rivals]).sum(axis=1),
         }
 
@@ -193,7 +195,8 @@ RIVAL_FEATURES = FeatureSet[Choices](
 def rival_strengths(choices: Choices) -> np.ndarray:
     """(n_claims,) how much of the referee's penalty each claim bears.
 
-    An exact name is taken for the rival's own if it has no description, is of the rival's kind, or is a term.
+    An exact name is taken for the rival's own if it has no description, is a term, or is the main name of a
+    brand of the rival's kind.
     """
     catalog, rows = choices.linker.catalog, choices.rows[choices.firsts]
     is_bare = np.array([not catalog.description(row) for row in rows.tolist()]) & catalog.are_entries(rows)
@@ -201,7 +204,8 @@ def rival_strengths(choices: Choices) -> np.ndarray:
     is_term = choices.of_claims(
         lambda c: c.matches.feature("mention_is_lowercase") > c.matches.feature("loses_first_capital")
     )
-    is_alike = choices.fits["same_kind"][choices.firsts] > _MIN_CHANCE_OF_SAME_KIND
+    is_alike = choices.fits["same_brand_kind"][choices.firsts] > _MIN_CHANCE_OF_SAME_KIND
+    is_alike &= choices.of_claims(lambda claim: claim.matches.feature("exact_is_main_name")) == 0
     return strengths * ~((is_bare | is_alike | (is_term > 0)) & choices.is_exact[choices.firsts])
 
 

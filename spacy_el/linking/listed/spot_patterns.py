@@ -8,11 +8,9 @@ import numpy as np
 
 from spacy_el.gazetteer.word_space import MAX_RARITY_OF_KNOWN_WORD
 from spacy_el.linking.listed.spot_cues import SpotCues
-from spacy_el.model.kinds import KINDS
+from spacy_el.model.kinds import BRAND_KINDS
 
 _MIN_LETTERS_OF_RARE_WORD, _MIN_LETTERS_OF_CODE = 5, 3
-# The kinds that go by their first word.
-_BRANDS = [KINDS.index("company"), KINDS.index("product")]
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class SpotPatterns:
     def is_beyond_doubt(self) -> np.ndarray:
         # Outside English, a rare word in lower case is often just an inflected noun.
         keeps_capitals = self._lacks("loses_first_capital", "loses_later_capital") | self._has("is_english")
-        is_brand = self._has("name_has_legal_form") | np.isin(self.kinds.argmax(axis=1), _BRANDS)
+        is_brand = self._has("name_has_legal_form") | np.isin(self.kinds.argmax(axis=1), BRAND_KINDS)
         is_conjunct = (self.cues.is_conjunct > self.cues.is_in_sure_spot) & self._is_exact
         is_apart = np.maximum(self.outer_only_modifies, self.outer_is_a_list) > 0.5
         is_short_form = self.is_sole_short_form & is_brand
@@ -115,7 +113,7 @@ class SpotPatterns:
     @cached_property
     def _is_exact(self) -> np.ndarray:
         changes = ("is_reordered", "adds_punctuation", "adds_function_word", "loses_inner_capitals")
-        return self._has("same_stems") & self._lacks(*changes, "loses_capital_letter")
+        return self._has("same_stems") & self._lacks(*changes, "loses_capital_letter", "replaces_legal_form")
 
     @cached_property
     def _stands_alone(self) -> np.ndarray:

@@ -25,7 +25,9 @@ _MAX_WORDS_OF_SHORT_FORM = 3
 # In a script without spaces, so many characters are a name wherever the tokenizer has cut.
 _MIN_LENGTH_ACROSS_WORDS = 5
 _SHORTENED_WORD = regex.compile(r"\b\p{Lu}\p{Ll}{0,3}\. $")
-_NEGATING_PREFIXES = ("non-", "Non-", "non ")
+_NEGATING_PREFIX = regex.compile(r"\b(?:[Nn]on-|non )$")
+# The spots of one word are compared pairwise.
+_MAX_LENGTH_OF_WORD = 1000
 _TAKES_PARTICLES = regex.compile(r"\p{Hangul}{2}$")
 
 
@@ -179,7 +181,9 @@ def _placed(passage: Passage, spots: Sequence[Spot]) -> Iterator[Spot]:
     firsts = passage.word_ends.searchsorted(np.array([spot.start for spot in spots]), side="right")
     lasts = passage.word_starts.searchsorted(np.array([spot.end for spot in spots])) - 1
     for spot, first, last in zip(spots, firsts.tolist(), lasts.tolist(), strict=True):
-        if first > last or blocks[first] != blocks[last] or plain.endswith(_NEGATING_PREFIXES, 0, spot.start):
+        if first > last or blocks[first] != blocks[last] or ends[first] - starts[first] > _MAX_LENGTH_OF_WORD:
+            continue
+        if _NEGATING_PREFIX.search(plain[max(spot.start - 5, 0) : spot.start]):
             continue
         if plain[spot.end : ends[last]] == ".":
             spot.end += 1
