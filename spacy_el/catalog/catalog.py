@@ -13,6 +13,7 @@ from spacy_el.catalog.kind_codes import (
     can_classify,
     classify,
     is_foreign_list,
+    kind_probabilities,
     likely_kinds,
 )
 from spacy_el.catalog.popularity import PopularityScale, popularity_scale
@@ -25,7 +26,7 @@ from spacy_el.kb.ids import key_for_new, resolve
 from spacy_el.kb.knowledge_base import KnowledgeBase, Senses
 from spacy_el.kb.records import NIL, NO_ENTITY, Entity, EntityFlag
 from spacy_el.model.batch import EntityBatch
-from spacy_el.model.kinds import KINDS, shipped_classifier
+from spacy_el.model.kinds import KINDS, PLACE_KINDS, shipped_classifier
 from spacy_el.storage.ragged import Ragged, find_sorted
 from spacy_el.text.pieces import PieceTokenizer
 
@@ -106,6 +107,12 @@ class Catalog:
         """The median over the entities of built lists, or 0 if none has one."""
         values = self.kb.popularity[self.kb.own_rows]
         return float(np.median(values[values > 0])) if values.any() else 0.0
+
+    @cached_property
+    def lists_places(self) -> bool:
+        """Whether most entities of built lists are places."""
+        rows = np.arange(len(self.kb))[self.kb.own_rows]
+        return bool(kind_probabilities(self.stored_kinds(rows))[:, PLACE_KINDS].sum() > len(rows) / 2)
 
     def row(self, key: str) -> int:
         """The row of an entity, even a removed one, by any id that `resolve` takes. Else NO_ENTITY."""

@@ -5,6 +5,8 @@ import spacy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spacy_el.gazetteer.lessons import phrase_of
+from spacy_el.gazetteer.normalize import normalize
 from tests.linking.lists import NAME, links_in, with_list
 
 CHIPS = "Semiconductors company based in Santa Clara, California"
@@ -153,3 +155,25 @@ def test_a_users_name_wins_unless_the_text_means_another_thing(beside_wikipedia,
 )
 def test_a_name_is_found_as_its_language_writes_it(language, name, text, found):
     assert links_in(with_list([name, "Quenlor"], language), text) == ({found: name} if found else {})
+
+
+@pytest.mark.parametrize(
+    ("entries", "text", "expected"),
+    [
+        (["Siemens AG", "Siemens Ltd"], "Siemens AG owns Siemens Ltd.", ["Siemens AG", "Siemens Ltd"]),
+        (["Mario Rossi", "Maria Rossi"], "Maria Rossi met Mario Rossi.", ["Maria Rossi", "Mario Rossi"]),
+        (["EOS R5"], "I bought a Canon EOS R5 today.", ["EOS R5"]),
+        (["MAP2K1"], "MAP1K2 rose.", []),
+        (["Article 6(1)"], "Under [Article 1(6)] it is void.", []),
+    ],
+)
+def test_names_that_are_nearly_alike_stay_apart(entries, text, expected):
+    found = links_in(with_list(entries), text)
+    assert [(name.rstrip("."), entity) for name, entity in found.items()] == [
+        (name, name) for name in expected
+    ]
+
+
+def test_a_label_on_a_near_miss_is_not_counted_for_the_listed_name():
+    names = ("Mario Rossi", "Maria Rossi", "Zentrix Ltd", "Zentrix GmbH")
+    assert len({phrase_of(normalize(name)) for name in names}) == len(names)

@@ -109,7 +109,7 @@ class SpotEvidence:
 
     @cached_property
     def patterns(self) -> SpotPatterns:
-        return SpotPatterns(self.matched, self.cues, self.kinds)
+        return SpotPatterns(self.matched, self.cues, self.kinds, self.linker.catalog.lists_places)
 
     @cached_property
     def kinds(self) -> np.ndarray:

@@ -18,11 +18,13 @@ class SpotPatterns:
     """Every array has an entry for each spot.
 
     matched: the matcher's features of the best name, and kinds: (n_spots, n_kinds) of its entity
+    lists_places: nearly every word is some place's name, so that spelling proves less
     """
 
     matched: Mapping[str, np.ndarray]
     cues: SpotCues
     kinds: np.ndarray
+    lists_places: bool
 
     @cached_property
     def is_beyond_doubt(self) -> np.ndarray:
@@ -31,6 +33,8 @@ class SpotPatterns:
         is_brand = self._has("name_has_legal_form") | np.isin(self.kinds.argmax(axis=1), BRAND_KINDS)
         is_conjunct = (self.cues.is_conjunct > self.cues.is_in_sure_spot) & self._is_exact
         is_apart = np.maximum(self.outer_only_modifies, self.outer_is_a_list) > 0.5
+        if self.lists_places:
+            keeps_capitals, is_apart = self._lacks("mention_is_lowercase"), self._locates_outer
         is_short_form = self.is_sole_short_form & is_brand
         return (
             (self.is_sure & keeps_capitals) | is_conjunct | is_apart | is_short_form | self.is_respelled_name
@@ -46,6 +50,8 @@ class SpotPatterns:
             + cues.ends_with_article * self._has("loses_capital_letter")
             + cues.starts_with_qualifier * self._lacks("mention_is_lowercase")
             + self._has("is_reordered", "adds_punctuation")
+            # "The police", where the list has the town of Police.
+            + self.lists_places * self._is_mere_word
         )
         return (self.matched["drops_head_of_term"] > 0.5) | (by_chance > 0)
 
@@ -101,6 +107,19 @@ class SpotPatterns:
     def outer_is_a_list(self) -> np.ndarray:
         """As "Java Python Docker" is."""
         return self._may_part_from_outer * (self.cues.outer_share_listed > 0)
+
+    @cached_property
+    def _is_mere_word(self) -> np.ndarray:
+        is_common = self.matched["mention_is_common"] > 0.5
+        return (self.cues.is_tagged == 0) & (
+            is_common | self._has("mention_is_lowercase", "loses_first_capital")
+        )
+
+    @cached_property
+    def _locates_outer(self) -> np.ndarray:
+        """As "Dublin" does in "Dublin City Council"."""
+        is_proper = (self.matched["mention_is_common"] < 0.1) & (self.cues.is_famous > 0)
+        return is_proper & (self.cues.n_outer_before == 0) & (self._may_part_from_outer > 0.5)
 
     @cached_property
     def _may_part_from_outer(self) -> np.ndarray:
