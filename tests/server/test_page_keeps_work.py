@@ -18,7 +18,8 @@ from tests.server.using_page import (
     name_in,
 )
 
-TRIP = f"{TEXAS} Our meting has a fjord harbour near Oslo. Empire forum near Rome."
+# The tiny model may take a capitalised word that `tests.world` lacks for a name, so there is none here.
+TRIP = f"{TEXAS} The meting has a fjord harbour near Oslo. Empire forum near Rome."
 CORRECTED = [("Paris", "Paris_Hilton"), ("Oslo", "NIL")]
 FULL = "IDBObjectStore.prototype.put = function () { this.transaction.abort() }; undefined"
 LOCAL_STORAGE_FULL = "Storage.prototype.setItem = () => { throw new DOMException('full') }; undefined"
@@ -82,9 +83,9 @@ def test_a_choice_for_a_text_that_another_tab_has_changed_is_an_error(page, caus
     "edited",
     [
         TRIP.replace("meting", "meeting"),
-        TRIP.replace("🚀", "🚀🚀  The"),
+        TRIP.replace("🚀 Cowboy", "🚀🚀  The cowboy"),
         TRIP.replace(". ", ".\n"),
-        f"Empire forum near Rome. Our meeting has a fjord harbour near Oslo. {TEXAS}",
+        f"Empire forum near Rome. The meeting has a fjord harbour near Oslo. {TEXAS}",
     ],
     ids=["typo", "emoji", "line breaks", "other order"],
 )
