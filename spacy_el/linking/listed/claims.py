@@ -101,6 +101,14 @@ def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs)
     survivor = linker.catalog.edits.survivor
     if isinstance(rival, str) or rival == survivor(int(matches.rows[0])):
         return claim
+    # Where both readings take it for a name, only whose name it is remains in doubt, as with a given span.
+    if (
+        claim.logit > 0
+        and rival in beliefs.uses
+        and matches.feature("same_text")
+        and not mention.is_tentative
+    ):
+        claim = Claim(matches, matches.logit, is_given=True)
     return replace(claim, rival=rival, rival_probability=probability, rival_uses=beliefs.uses.get(rival, 0.0))
 
 
