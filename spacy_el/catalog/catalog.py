@@ -36,6 +36,8 @@ _DESCRIPTION_PIECES = 48
 _MAX_ROWS_JUDGED = 1000
 _SPELLINGS_OF_NIL = {"nil", "none", "null", "nan", "n/a", "--nme--"}
 
+_MIN_PLACES = 1000
+
 
 class Catalog:
     """`table_rows`, sorted, says whose each learned row is. None gives row `i` to the entity in row `i`."""
@@ -110,9 +112,10 @@ class Catalog:
 
     @cached_property
     def lists_places(self) -> bool:
-        """Whether most entities of built lists are places."""
+        """Whether built lists are long, and most of their entities are places."""
         rows = np.arange(len(self.kb))[self.kb.own_rows]
-        return bool(kind_probabilities(self.stored_kinds(rows))[:, PLACE_KINDS].sum() > len(rows) / 2)
+        n_places = kind_probabilities(self.stored_kinds(rows))[:, PLACE_KINDS].sum()
+        return bool(n_places > max(len(rows) / 2, _MIN_PLACES))
 
     def row(self, key: str) -> int:
         """The row of an entity, even a removed one, by any id that `resolve` takes. Else NO_ENTITY."""
