@@ -35,7 +35,6 @@ _DESCRIPTION_WEIGHT = 3.0
 _DESCRIPTION_PIECES = 48
 _MAX_ROWS_JUDGED = 1000
 _SPELLINGS_OF_NIL = {"nil", "none", "null", "nan", "n/a", "--nme--"}
-
 _MIN_PLACES = 1000
 
 

@@ -73,9 +73,13 @@ _SHIFT_OF_RARITY = 0.1
 
 def assert_alike(found, wanted, tolerance=1e-3):
     assert sum(key.startswith("my:") for doc in wanted for _, key, _ in doc) >= 3
-    assert found == [
-        [(text, key, pytest.approx(score, abs=tolerance)) for text, key, score in doc] for doc in wanted
-    ]
+    for ours, theirs in zip(found, wanted, strict=True):
+        # A shift within the tolerance may take a link below the threshold.
+        shared = {link[:2] for link in ours} & {link[:2] for link in theirs}
+        ours, theirs = (
+            [a for a in doc if a[:2] in shared or abs(a[2] - 0.5) > tolerance] for doc in (ours, theirs)
+        )
+        assert ours == [(text, key, pytest.approx(score, abs=tolerance)) for text, key, score in theirs]
 
 
 @pytest.fixture(scope="module")
