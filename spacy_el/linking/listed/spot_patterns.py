@@ -138,7 +138,8 @@ class SpotPatterns:
     def _stands_alone(self) -> np.ndarray:
         cues = self.cues
         is_attached = cues.is_glued + cues.follows_negation + cues.is_in_address + cues.is_defined_otherwise
-        return is_attached + cues.is_part_of_another_name + cues.n_outer_before + cues.n_outer_after == 0
+        in_name = cues.is_part_of_another_name + cues.n_outer_before + cues.n_outer_after
+        return np.equal(is_attached + in_name, 0)
 
     def _has(self, *features: str) -> np.ndarray:
         return np.all([self.matched[feature] > 0 for feature in features], axis=0)
