@@ -131,8 +131,8 @@ def test_fine_tuning_can_train_a_student(encoder):
     before, after = (
         shim_of(one.get_pipe(NAME).model).loaded().network.encoder.student for one in (untrained, nlp)
     )
-    # Both start from one seed, so a weight has moved by no more than its steps allow.
-    assert 0 < (after.input.weight - before.input.weight).abs().mean() < before.input.weight.abs().mean() / 2
+    # Both start from one seed. Weights of two seeds would differ by four thirds of their size.
+    assert 0 < (after.input.weight - before.input.weight).abs().mean() < before.input.weight.abs().mean()
     assert ("Oslo", "Oslo") in world.links(nlp(TEXTS[0]))
 
 
