@@ -16,12 +16,13 @@ from typing import Any
 import workflow
 from confection import Config
 
+from spacy_el.compat import upgrade
 from spacy_el.model.architecture import Architecture
 from spacy_el.training.settings import FREE_SETTINGS, Learning, Plan
 
 SIZED_CONFIG = Path("configs/small.cfg")
 # Ten times the text gets three times the steps: about 200 for 100 articles, and 2,400 for 27,000.
-STEPS_PER_ROOT_OF_TOKENS, LEAST_STEPS = 0.3, 50
+STEPS_PER_ROOT_OF_TOKENS, MIN_STEPS = 0.3, 50
 # The settings of a run that a config has outside [pretrain].
 PLAN_SECTIONS = {
     **dict.fromkeys(("seed", "max_steps", "accumulate_gradient"), "training"),
@@ -38,14 +39,15 @@ def default_steps(corpus: Path, output: Path, resumes: bool) -> int | str:
         n_tokens = json.loads(manifest.read_text(encoding="utf-8"))["text"]["tokens"]
     except (OSError, ValueError, KeyError):
         return ""
-    return max(round(round(STEPS_PER_ROOT_OF_TOKENS * math.sqrt(n_tokens)), -1), LEAST_STEPS)
+    return max(round(round(STEPS_PER_ROOT_OF_TOKENS * math.sqrt(n_tokens)), -1), MIN_STEPS)
 
 
 def stored_options(config: Path, output: Path, given: Sequence[str]) -> list[str]:
     """A setting among `given` is the user's own word: it stands, and is refused if the run had another."""
     checkpoint = output / "checkpoint" / "meta.json"
     try:
-        stored = json.loads(checkpoint.read_text(encoding="utf-8"))["settings"]
+        upgrade("checkpoint", meta := json.loads(checkpoint.read_text(encoding="utf-8")), {})
+        stored = meta["settings"]
         current = Config().from_disk(config)
     except (OSError, ValueError, KeyError):
         # There is nothing to resume, or `spacy-el pretrain` will say what is wrong.

@@ -23,6 +23,7 @@ from spacy_el.linking.archive import write_archive
 from spacy_el.linking.features.spelling import Spelling
 from spacy_el.linking.linker import Linker
 from spacy_el.model.batch import Batch
+from spacy_el.model.files import new_network
 from spacy_el.model.kinds import KIND_FEATURES
 from spacy_el.model.network import Network
 from spacy_el.pipeline.weights import without_entities
@@ -157,7 +158,7 @@ def main() -> None:
     options = parser.parse_args()
     sources = [Source.parse(pair, options.work) for pair in options.sources]
     torch.manual_seed(PLAN.seed)
-    network, corpora = Network.create(replace(ARCHITECTURE, encoder=options.encoder), 0, LABELS), []
+    network, corpora = new_network(replace(ARCHITECTURE, encoder=options.encoder), 0, LABELS), []
     network.language = ANY_LANGUAGE
     for source in sources:
         if not (path := source.folder / "corpus").joinpath("kb").is_dir():

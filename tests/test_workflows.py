@@ -65,11 +65,11 @@ def test_a_run_of_an_earlier_release_resumes_with_its_own_settings(tmp_path, mon
     assert stored_options(config, tmp_path, []) == []
     earlier = settings() | {"features": ["prior"], "noise": 0.1, "learn_rate": 0.5, "seed": 3, "max_steps": 9}
     # That release had no such setting, and did what its default does.
-    del earlier["word_shape"]
+    del earlier["short_names"]
     (tmp_path / "checkpoint").mkdir()
     (tmp_path / "checkpoint" / "meta.json").write_text(json.dumps({"settings": earlier}))
-    assert settings(*stored_options(config, tmp_path, [])) == earlier | {"word_shape": False}
-    assert "goes on with its own settings: word_shape = false" in capsys.readouterr().out
+    assert settings(*stored_options(config, tmp_path, [])) == earlier | {"short_names": False}
+    assert "goes on with its own settings: short_names = false" in capsys.readouterr().out
     assert "--training.seed=3" not in stored_options(config, tmp_path, ["training.seed=4"])
 
 

@@ -74,7 +74,7 @@ def held_out_accuracy(run, pieces_around_links, max_contexts):
         mentions = np.searchsorted(corpus.parts["first_pieces"], pieces[batch.first_pieces.numpy()])
         gold_rows = batch.gold_rows.tolist()
         batch = batch.to(network.device)
-        reading = network.read(network.encode(batch.pieces)[0], batch.pieces)
+        reading = network(batch.pieces)
         spans = network.span_vectors(reading, batch.first_pieces, batch.last_pieces)
         for mention, gold, span in zip(mentions.tolist(), gold_rows, spans, strict=True):
             # Contexts around neighbouring links overlap.

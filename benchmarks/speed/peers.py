@@ -13,7 +13,7 @@ from spacy_el.catalog.catalog import Catalog
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.linking.linker import Linker
 from spacy_el.model.architecture import Architecture
-from spacy_el.model.network import Network
+from spacy_el.model.files import new_network
 from spacy_el.pipeline.thinc_model import shim_of
 from spacy_el.text.tags import OUTSIDE
 
@@ -75,7 +75,7 @@ def spacy_linker(pipeline: str, ours: KnowledgeBase, texts: Sequence[str], *, wi
 
 def paper_size(kb: KnowledgeBase, linked: Sequence[Doc]) -> Run:
     """The paper's 4 x 768 model in its layout, each line with the lead. It links the spans of `linked`."""
-    network = Network.create(Architecture(), len(kb))
+    network = new_network(Architecture(), len(kb))
     # It tags every piece, but its random tags must not become mentions.
     network.tagger.output.bias.data[OUTSIDE] = 1e3
     nlp = spacy.blank("en")

@@ -83,7 +83,7 @@ def fine_tune(
     start = shim.loaded()
     if component.model.maybe_get_ref("tok2vec") is not None:
         raise UserError("This linker shares its encoder. Fine-tune it with configs/shared_encoder.cfg.")
-    if start.network.ranker is None:
+    if not start.network.architecture.has_scorer:
         raise UserError("This linker is the paper's model. Fine-tune it with `spacy train configs/aida.cfg`.")
     documents = _documents(nlp, train, start.catalog)
     _announce_new_ids(documents, start.catalog, say)

@@ -43,7 +43,7 @@ def update_lists(
     `pipeline` may hold a corrected report. Without `force`, a loss is refused before the slow steps begin.
     """
     old, network, space = linker.catalog, linker.network, linker.topic_space
-    if old.profiles is None or space is None or network.ranker is None:
+    if old.profiles is None or space is None:
         raise UserError("This linker knows its entities only by learned rows, and so cannot take a new list.")
     lists = _open_lists(paths, old.kb, columns, id_prefix)
     joiner, profiles, joins = Joiner.open(joining, old.kb, pipeline, lists), old.profiles, list[Join]()

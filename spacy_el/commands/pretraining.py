@@ -23,7 +23,9 @@ from spacy_el.errors import UserError
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.linking.attaching import follow_keys
 from spacy_el.linking.linker import Linker
-from spacy_el.model.network import Network, new_table
+from spacy_el.model.files import new_network
+from spacy_el.model.network import Network
+from spacy_el.model.table import EntityTable
 from spacy_el.training.cluster import Cluster, join_cluster
 from spacy_el.training.pretrain.array_corpus import ArrayCorpus
 from spacy_el.training.pretrain.corpus_profiles import corpus_profiles, stored_space
@@ -76,9 +78,7 @@ def prepare_run(recipe: PretrainingConfig, folder: RunFolder, cluster: Cluster) 
     """A new or a continued network with its corpus. What is slow to compute is cached beside the corpus."""
     kb = KnowledgeBase.open(recipe.kb) if recipe.kb else open_own_kb(recipe.corpus)
     torch.manual_seed(recipe.plan.seed)
-    network = (
-        _continued(start, kb) if (start := recipe.start) else Network.create(recipe.architecture, len(kb))
-    )
+    network = _continued(start, kb) if (start := recipe.start) else new_network(recipe.architecture, len(kb))
     corpus = compile_corpus(recipe.corpus, kb, network.tokenizer, folder.path, recipe.plan.n_workers)
     if not len(corpus.held_out):
         raise UserError(
@@ -88,7 +88,7 @@ def prepare_run(recipe: PretrainingConfig, folder: RunFolder, cluster: Cluster) 
         _check_guesses_are_marked(corpus, recipe.corpus)
     network.set_labels(corpus.labels or network.labels)
     profiles = None
-    if recipe.architecture.needs_profiles:
+    if recipe.architecture.has_scorer:
         space = start.topic_space if start else None
         if space is None and recipe.plan.keep_topic_space:
             space = stored_space(kb, network)
@@ -101,7 +101,7 @@ def prepare_run(recipe: PretrainingConfig, folder: RunFolder, cluster: Cluster) 
 def _continued(start: Linker, kb: KnowledgeBase) -> Network:
     """Its network with a table for `kb`, in which the entities that it knew keep their rows."""
     network = copy(start.network)
-    network.table = table = new_table(network.architecture, len(kb))
+    network.table = table = EntityTable.create(network.architecture, len(kb))
     rows, places = map(torch.from_numpy, follow_keys(start.catalog, len(start.network.table), kb))
     kept = rows < len(table)
     table.weight[rows[kept]] = start.network.table.weight[places[kept]].float()

@@ -5,11 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from spacy_el.errors import UserError
+
 Meta = dict[str, Any]
 Parts = dict[str, Any]
 
 # The flags of an entity that only a list has.
 _ENTRY = 6
+# Former switches of the architecture. Every config with features had the first four on.
+_FIXED_PARTS = ("word_shape", "entity_types", "title_vectors", "joint_ranking")
+_LATER_PARTS = (
+    *("convolutions", "span_context", "case_context"),
+    *("description_vectors", "compare_rivals", "wide_candidates"),
+)
 
 
 def upgrade(kind: str, meta: Meta, parts: Parts) -> None:
@@ -19,6 +27,7 @@ def upgrade(kind: str, meta: Meta, parts: Parts) -> None:
         "network": _network,
         "architecture": _architecture,
         "weights": _weights,
+        "checkpoint": _checkpoint,
         "edits": _edits,
         "profiles": _profiles,
         "name index": _name_index,
@@ -48,7 +57,24 @@ def _network(meta: Meta, parts: Parts) -> None:
 
 
 def _architecture(block: Meta, parts: Parts) -> None:
+    """Parts had a switch each, which was off unless stated. Now `features` brings them all."""
     block.pop("name_layers", None)
+    if block.get("mention_head") in ("mlp", "convolutional"):
+        block["convolutions"] = block.pop("mention_head") == "convolutional"
+    has_scorer, has_switches = bool(block.get("features")), block.keys() >= set(_FIXED_PARTS)
+    if has_scorer:
+        lacks = [name for name in _LATER_PARTS if not block.pop(name, not has_switches)]
+        block["lacks"] = lacks or block.get("lacks", [])
+    for name in (*_FIXED_PARTS, *_LATER_PARTS):
+        if block.pop(name, has_scorer) != has_scorer:
+            raise UserError(
+                f'The model switches "{name}", which every model with features has now, and no other. '
+                "Remove that setting and train again, or use the release that the model was made with."
+            )
+
+
+def _checkpoint(meta: Meta, parts: Parts) -> None:
+    _architecture(meta["settings"], parts)
 
 
 def _weights(meta: Meta, weights: Parts) -> None:

@@ -32,7 +32,7 @@ def vector_from_examples(linker: Linker, entity: Entity) -> np.ndarray:
         offset += len(pieces.ids)
     batch = lay_out(windowed, tokenizer).to(network.device)
     firsts, lasts = torch.tensor(places, device=network.device).T
-    spans = network.span_vectors(network.read(network.encode(batch)[0], batch), firsts, lasts)
+    spans = network.span_vectors(network(batch), firsts, lasts)
     common = linker.catalog.entity_batch(np.arange(min(len(linker.catalog.kb), 1000)))
     vectors = network.entity_vectors(common.to(network.device))
     direction = torch.nn.functional.normalize(spans.mean(dim=0), dim=0)

@@ -20,7 +20,7 @@ from spacy_el.model.table import EntityTable
 
 def attach(network: Network, own: Catalog, path: Path) -> tuple[Network, Catalog]:
     """The new network shares all but its table, of which it keeps the rows that the new entities have."""
-    if own.profiles is None or network.ranker is None:
+    if own.profiles is None:
         raise UserError(
             f"These weights cannot link to {path}: like the paper's model, they know an entity only by its "
             "learned row. Use the starter or weights from small.cfg, or fine-tune with --paths.kb."

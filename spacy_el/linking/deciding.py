@@ -28,7 +28,8 @@ def decide(
     bests = (next(iter(belief.candidates), "") for belief in beliefs)
     winners = [NO_ENTITY if isinstance(best, str) else best for best in bests]
     # Weights that were not taught kinds, or were taught other types, keep their own labels.
-    follows_kinds = network.kind_head is not None and set(network.labels) == set(LABEL_OF_KIND.values())
+    has_kinds = bool(network.architecture.kind_columns)
+    follows_kinds = has_kinds and set(network.labels) == set(LABEL_OF_KIND.values())
 
     @cache
     def key_of(entity: int | str) -> str:

@@ -20,8 +20,7 @@ from spacy_el.linking.listed.claims import list_choices
 from spacy_el.linking.normalizing import normalize_mentions, write_out_surnames
 from spacy_el.linking.results import DocumentLinks, Link, LinkSettings
 from spacy_el.linking.tickers import untagged_tickers
-from spacy_el.model.batch import EncoderOutput
-from spacy_el.model.scoring import Spans, score_candidates
+from spacy_el.model.batch import EncoderOutput, Spans
 from spacy_el.readers.annotated import DEFAULT_LABEL
 from spacy_el.text.layout import PieceBatch, lay_out
 from spacy_el.text.mentions import Mention
@@ -164,10 +163,10 @@ def _score(
 ) -> list[Beliefs]:
     mentions = [mention for context in contexts for mention in context.mentions]
     has_table = any(mention.name.given is not None for mention in mentions)
-    if linker.catalog.has_only_entries and linker.network.ranker is not None and not has_table:
+    if linker.catalog.has_only_entries and linker.network.architecture.has_scorer and not has_table:
         return [Beliefs()] * len(mentions)
     lists = linker.list_candidates(contexts)
-    logits = score_candidates(linker.network, spans, vectors, stack_lists([lists]).to(vectors.device))[-1]
+    logits = linker.network.candidate_logits(spans, vectors, stack_lists([lists]).to(vectors.device))
     beliefs = scorer_beliefs(linker, lists, logits, settings.top_k)
     # The scorer takes every mention for a name, which a spot need not be.
     return [

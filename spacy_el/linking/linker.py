@@ -146,9 +146,9 @@ class Linker:
         propose = Proposer(
             catalog,
             architecture.max_candidates,
-            architecture.wide_candidates,
+            architecture.has("wide_candidates"),
             architecture.short_names,
-            learns_entries=self.network.ranker is None,
+            learns_entries=not architecture.has_scorer,
         )
         pairs = Pairs(
             catalog, self.topic_space, contexts, propose, inherits="inherited" in architecture.features
@@ -205,7 +205,7 @@ class Linker:
         kb = KnowledgeBase.open(path / "kb", in_memory=in_memory)
         network = load_network(path / "network", kb.identity, in_memory=in_memory)
         profiles = None
-        if network.architecture.needs_profiles:
+        if network.architecture.has_scorer:
             profiles = Profiles.open(path / "profiles", in_memory=in_memory)
         catalog = Catalog(kb, profiles, network.tokenizer, Edits.load(path / "edits", kb))
         if meta.get("has_names"):

@@ -1,6 +1,7 @@
 """The tensors that go into the network. The pieces of all texts in a batch are numbered as one sequence."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -14,11 +15,18 @@ class EncoderOutput:
 
     encoded: Tensor
     text_ids: Tensor
-    shapes: Tensor
     cases: Tensor
     states: Tensor
     tag_logits: Tensor
     tag_hidden: Tensor
+
+
+class Spans(NamedTuple):
+    """firsts, lasts: (n_spans,) pieces of the `output`"""
+
+    output: EncoderOutput
+    firsts: Tensor
+    lasts: Tensor
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,7 @@ class EntityBatch(Tensors):
     rows: (n_entities,) in the table. Those beyond it, or negative, have no learned row.
     title_pieces: (n_title_pieces,), title_offsets: (n_entities + 1,); likewise for descriptions
     contexts: (n_entities, context_width)
-    added_rows: (n_entities, entity_width) added to the learned rows, for entities added after training
+    added_rows: (n_entities, entity_width) in the paper's model, the rows of entities added after training
     """
 
     rows: Tensor
@@ -44,10 +52,11 @@ class EntityBatch(Tensors):
 class SharedCandidates(Tensors):
     """Candidates that all mentions of a batch compete over, without duplicates.
 
-    gold: (n_mentions,) positions in `entities`, or IGNORE
+    mentions, gold: (n_linked,) the mentions that have an entity, and its position in `entities`
     """
 
     entities: EntityBatch
+    mentions: Tensor
     gold: Tensor
 
 

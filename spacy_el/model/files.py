@@ -1,21 +1,24 @@
-"""A network on disk: settings in JSON, weights in safetensors, and the entity table in a file of its own."""
+"""Makes, saves and loads networks: settings in JSON, weights in safetensors, and the table on its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load, load_file, save
+from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from spacy_el.compat import upgrade
 from spacy_el.errors import UserError
 from spacy_el.model.architecture import Architecture
 from spacy_el.model.borrowing import borrow, hash_for_borrowing
-from spacy_el.model.encoders.bert import Encoder
+from spacy_el.model.encoders.bert import Encoder, new_encoder
 from spacy_el.model.encoders.layers import Bert
 from spacy_el.model.encoders.published import read_tokenizer
 from spacy_el.model.network import Network
+from spacy_el.model.paper import PaperNetwork
+from spacy_el.model.small import SmallNetwork
 from spacy_el.model.table import EntityTable
 from spacy_el.storage.store import META_FILE, damaged, read_meta, replacing, write_meta
 from spacy_el.text.pieces import PieceTokenizer
@@ -25,20 +28,23 @@ WEIGHTS_FILE, TABLE_FILE, TOKENIZER_FILE = "weights.safetensors", "entity_table.
 _ENCODER = "encoder.bert."
 
 
+def new_network(architecture: Architecture, n_entities: int, labels: Sequence[str] = ()) -> Network:
+    encoder, tokenizer = new_encoder(architecture)
+    parts = architecture, encoder, PieceTokenizer(tokenizer), EntityTable.create(architecture, n_entities)
+    return SmallNetwork(*parts, labels) if architecture.has_scorer else PaperNetwork(*parts)
+
+
 def save_network(network: Network, path: Path, kb_identity: str, *, borrow_encoder: bool = False) -> None:
     """`borrow_encoder` leaves an unchanged, published encoder out, and halves the other weights."""
     path.mkdir(parents=True, exist_ok=True)
     (path / META_FILE).unlink(missing_ok=True)
-    weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-    borrowed = None
+    weights, borrowed = network.state_dict(), None
     if borrow_encoder:
         borrowed = hash_for_borrowing(network)
         weights = {name: tensor.half() for name, tensor in weights.items() if not name.startswith(_ENCODER)}
     else:
         network.tokenizer.backend.save(str(path / TOKENIZER_FILE), pretty=False)
-    with replacing(path / WEIGHTS_FILE) as scratch:
-        # `save_file` would make it readable by its owner alone.
-        scratch.write_bytes(save(weights))
+    save_tensors(path / WEIGHTS_FILE, weights)
     network.table.save(path / TABLE_FILE)
     meta = {
         "kb": kb_identity,
@@ -63,10 +69,7 @@ def load_network(path: Path, kb_identity: str, *, in_memory: bool = False) -> Ne
     architecture = Architecture.from_dict(meta["architecture"])
     table = EntityTable.load(path / TABLE_FILE, in_memory=in_memory)
     file = path / WEIGHTS_FILE
-    try:
-        weights = load(file.read_bytes()) if in_memory else load_file(file)
-    except (SafetensorError, FileNotFoundError) as error:
-        raise damaged(file, error) from None
+    weights = load_tensors(file, in_memory=in_memory)
     with _Uninitialised():
         encoder = Encoder(meta["bert"], architecture)
     if expected := meta.get("borrowed_encoder"):
@@ -77,14 +80,28 @@ def load_network(path: Path, kb_identity: str, *, in_memory: bool = False) -> Ne
     else:
         tokenizer = read_tokenizer(path / TOKENIZER_FILE)
     upgrade("weights", {"n_bert_layers": architecture.n_bert_layers}, weights)
+    parts = architecture, encoder, PieceTokenizer(tokenizer), table
     with _Uninitialised():
-        network = Network(architecture, encoder, PieceTokenizer(tokenizer), table, meta["labels"])
+        network = SmallNetwork(*parts, meta["labels"]) if architecture.has_scorer else PaperNetwork(*parts)
     try:
         network.load_state_dict({name: tensor.float() for name, tensor in weights.items()}, assign=True)
     except RuntimeError as error:
         raise damaged(file, " ".join(str(error).split())[:200]) from None
     network.language = meta.get("language", "")
     return network.eval()
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    with replacing(path) as scratch:
+        # `save_file` would make it readable by its owner alone.
+        scratch.write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}))
+
+
+def load_tensors(path: Path, *, in_memory: bool = False) -> dict[str, Tensor]:
+    try:
+        return load(path.read_bytes()) if in_memory else load_file(path)
+    except (SafetensorError, FileNotFoundError) as error:
+        raise damaged(path, error) from None
 
 
 class _Uninitialised(TorchFunctionMode):

@@ -1,13 +1,11 @@
-"""The losses of one training step. Their sum, with weight 1 each, is what training minimises."""
+"""The loss functions."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from spacy_el.model.batch import Batch, CandidateLists
+from spacy_el.model.batch import CandidateLists
 from spacy_el.model.kernels import compilable
-from spacy_el.model.network import Network
-from spacy_el.model.scoring import Spans, score_candidates
 from spacy_el.model.table import EntityTable
 from spacy_el.text.tags import IGNORE
 
@@ -55,32 +53,3 @@ def kind_loss(logits: Tensor, lists: CandidateLists, kind_columns: list[int]) ->
     is_listed = (lists.gold >= 0) & (lists.gold < lists.features.shape[1])
     kinds = lists.features[lists.name_ids, lists.gold * is_listed][:, kind_columns] * is_listed[:, None]
     return -(kinds * logits.float().log_softmax(dim=1)).sum() / kinds.sum().clamp(min=1)
-
-
-def compute_losses(network: Network, batch: Batch, encoded: Tensor | None = None) -> dict[str, Tensor]:
-    """`encoded`, (n_pieces, width), stands in for the network's own encoder."""
-    # This waits for a GPU, which costs least before it has been given work.
-    linked = None if batch.shared is None else (batch.shared.gold != IGNORE).nonzero()[:, 0]
-    encoded, last_layer = network.encode(batch.pieces) if encoded is None else (encoded, encoded)
-    output = network.read(encoded, batch.pieces)
-    tags = network.tagger.targets(batch.tags, batch.pieces)
-    losses = {"mentions": mean_cross_entropy(output.tag_logits, tags)}
-    spans = network.span_vectors(output, batch.first_pieces, batch.last_pieces)
-    if batch.shared is not None:
-        candidates = network.entity_vectors(batch.shared.entities)
-        losses["linking"] = shared_softmax_loss(spans[linked], candidates, batch.shared.gold[linked])
-    elif batch.gold_rows is not None:
-        losses["linking"] = full_softmax_loss(network.table, spans, batch.gold_rows)
-    if batch.lists is not None and batch.lists.gold is not None:
-        mentions = Spans(output, batch.first_pieces, batch.last_pieces)
-        rounds = score_candidates(network, mentions, spans, batch.lists, shifts_nil=batch.shifts_nil)
-        losses["ranking"] = mean_cross_entropy(torch.cat(rounds), batch.lists.gold.repeat(len(rounds)))
-        if columns := network.architecture.kind_columns:
-            losses["kinds"] = kind_loss(network.kind_logits(*mentions, spans), batch.lists, columns)
-    if batch.types is not None and network.labels:
-        logits = network.type_logits(output, batch.first_pieces, batch.last_pieces)
-        losses["types"] = mean_cross_entropy(logits, batch.types)
-    if batch.masked is not None and network.piece_head is not None:
-        logits = network.piece_head(last_layer[batch.masked.positions], network.encoder.piece_embeddings)
-        losses["masked_lm"] = mean_cross_entropy(logits, batch.masked.ids)
-    return losses

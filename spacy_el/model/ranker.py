@@ -20,12 +20,12 @@ def candidate_dots(spans: Tensor, entities: Tensor, positions: Tensor) -> Tensor
 
 
 class Ranker(nn.Module):
-    """With `joint_ranking`, a second round scores each mention again, given the first round's beliefs."""
+    """A second round scores each mention again, given the first round's beliefs."""
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         width, names = architecture.entity_width, architecture.features
-        hidden_width, self.compares = architecture.scorer_width, architecture.compare_rivals
+        hidden_width, self.compares = architecture.scorer_width, architecture.has("compare_rivals")
         inputs = names * (1 + self.compares)
         self.topic = nn.Linear(architecture.context_width, width, bias=False)
         self.features = nn.Linear(len(inputs), hidden_width)
@@ -38,10 +38,8 @@ class Ranker(nn.Module):
         self.kind_columns = architecture.kind_columns
         n_fits = 2 * bool(self.kind_columns)
         self.first = _Round(1 + n_fits, width, hidden_width)
-        self.second = _Round(5 + n_fits, width, hidden_width) if architecture.joint_ranking else None
-        self.neighbours = (
-            mlp((1 + len(_REACHES)) * width, width, width) if architecture.joint_ranking else None
-        )
+        self.second = _Round(5 + n_fits, width, hidden_width)
+        self.neighbours = mlp((1 + len(_REACHES)) * width, width, width)
         self.dropout = nn.Dropout(architecture.dropout)
 
     def forward(
@@ -59,8 +57,6 @@ class Ranker(nn.Module):
             dots = dots + 3 * lists.features[lists.name_ids, :, self.prior]
         kind_fits = self._kind_fits(kind_logits, lists)
         first = self.first(features, torch.stack([dots, *kind_fits], dim=2), spans, filled)
-        if self.second is None or self.neighbours is None:
-            return [first]
 
         beliefs = first.softmax(dim=1).detach()
         expected = F.embedding_bag(
@@ -92,6 +88,7 @@ class Ranker(nn.Module):
         listed = lists.positions >= 0
         values = lists.features[listed]
         if self.compares:
+            # Each feature's distance from the best among the name's candidates.
             best = lists.features.masked_fill(~listed[..., None], EXCLUDED).amax(dim=1)
             values = torch.cat([values, values - best[listed.nonzero()[:, 0]]], dim=1)
         places = listed.flatten().cumsum(dim=0).view_as(listed) - 1

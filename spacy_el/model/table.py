@@ -8,6 +8,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from spacy_el.model.architecture import Architecture
 from spacy_el.model.row_gradients import RowGradients
 from spacy_el.storage.folders import link_or_copy
 from spacy_el.storage.store import load_array, save_blocks
@@ -32,10 +33,11 @@ class EntityTable:
         return len(self.weight)
 
     @classmethod
-    def create(cls, n_rows: int, width: int, *, deviation: float) -> Self:
-        return cls(
-            torch.empty(n_rows, width).normal_(std=deviation) if deviation else torch.zeros(n_rows, width)
-        )
+    def create(cls, architecture: Architecture, n_entities: int) -> Self:
+        n_rows = n_entities if architecture.learned_rows < 0 else min(architecture.learned_rows, n_entities)
+        weight = torch.zeros(n_rows, architecture.entity_width)
+        # Beside counted vectors a row is a correction, and starts at nothing.
+        return cls(weight if architecture.has_scorer else weight.normal_(std=0.02))
 
     @classmethod
     def load(cls, path: Path, *, in_memory: bool = False) -> Self:

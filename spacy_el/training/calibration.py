@@ -7,9 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from spacy_el.linking.linker import Linker
-from spacy_el.model.batch import Batch, EncoderOutput
+from spacy_el.model.batch import Batch, EncoderOutput, Spans
 from spacy_el.model.network import Network
-from spacy_el.model.scoring import Spans, score_candidates
 from spacy_el.text.tags import IGNORE
 
 # Fewer held-out mentions than this say too little.
@@ -19,9 +18,8 @@ _MIN_MENTIONS = 100
 @torch.no_grad()
 def ranking_logits(network: Network, batch: Batch, output: EncoderOutput) -> Tensor:
     assert batch.lists is not None
-    spans = network.span_vectors(output, batch.first_pieces, batch.last_pieces)
-    mentions = Spans(output, batch.first_pieces, batch.last_pieces)
-    return score_candidates(network, mentions, spans, batch.lists)[-1].float()
+    spans = Spans(output, batch.first_pieces, batch.last_pieces)
+    return network.candidate_logits(spans, network.span_vectors(*spans), batch.lists).float()
 
 
 @torch.no_grad()
@@ -34,10 +32,7 @@ def fit_temperature(linker: Linker, batches: Iterable[tuple[Batch, Tensor | None
     for batch, encoded in batches:
         batch = batch.to(network.device)
         if batch.lists is not None and (gold := batch.lists.gold) is not None:
-            output = network.read(
-                network.encode(batch.pieces)[0] if encoded is None else encoded, batch.pieces
-            )
-            logits = ranking_logits(network, batch, output)
+            logits = ranking_logits(network, batch, network(batch.pieces, encoded))
             each = [
                 F.cross_entropy(logits / t, gold, ignore_index=IGNORE, reduction="sum") for t in temperatures
             ]

@@ -11,11 +11,12 @@ from spacy_el.catalog.evidence import Evidence
 from spacy_el.linking.candidate_batch import NIL_SLOT, PassageLists, stack_lists
 from spacy_el.linking.linker import Linker
 from spacy_el.model.batch import Batch, MaskedPieces, SharedCandidates
+from spacy_el.storage.ragged import find_sorted
 from spacy_el.text.layout import lay_out
 from spacy_el.text.tags import IGNORE
 from spacy_el.text.windows import WindowedText
 from spacy_el.training.masking import LeaveOneOut, MaskedCatalog
-from spacy_el.training.negatives import NegativeSampler, gold_positions
+from spacy_el.training.negatives import NegativeSampler
 from spacy_el.training.noise import add_noise
 from spacy_el.training.settings import Learning
 
@@ -55,7 +56,7 @@ def plain_batch(
     lists = None
     if rankings:
         gold_slots = np.concatenate([ranking.gold_slots for ranking in rankings])
-        if network.ranker is None:
+        if not network.architecture.has_scorer:
             gold_slots = np.where(gold_slots == NIL_SLOT, IGNORE, gold_slots)
         lists = stack_lists(rankings, gold_slots)
     shifted = list(zip(passages, starts, strict=False))
@@ -111,14 +112,15 @@ def training_batch(
         return batch
     evidence = {item.article: item for passage in passages for item in passage.evidence}
     entities = MaskedCatalog(catalog, LeaveOneOut((), list(evidence.values()))).entity_batch(rows)
-    gold = torch.from_numpy(gold_positions(rows, gold_rows.numpy()))
-    return replace(batch, shared=SharedCandidates(entities, gold))
+    is_found, gold = find_sorted(rows, gold_rows.numpy())
+    mentions = torch.from_numpy(np.flatnonzero(is_found))
+    return replace(batch, shared=SharedCandidates(entities, mentions, torch.from_numpy(gold)))
 
 
 def n_learnable(linker: Linker) -> int:
     """Without counted vectors, an entity beyond the table has no vector at all."""
     network = linker.network
-    return len(linker.catalog.kb) if network.architecture.needs_profiles else len(network.table)
+    return len(linker.catalog.kb) if network.architecture.has_scorer else len(network.table)
 
 
 def _by_mention(passages: Sequence[LabelledPassage], values: Sequence[np.ndarray]) -> torch.Tensor:

@@ -6,8 +6,6 @@ import numpy as np
 
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import fold
-from spacy_el.storage.ragged import find_sorted
-from spacy_el.text.tags import IGNORE
 from spacy_el.training.settings import Learning
 
 NO_ALIAS = -1
@@ -90,14 +88,6 @@ class NegativeSampler:
         ranks = np.sort(rng.choice(n_free, min(count, n_free), replace=False, shuffle=False))
         places = ranks + np.searchsorted(taken - np.arange(len(taken)), ranks, side="right")
         return places if pool is None else pool[places]
-
-
-def gold_positions(candidates: np.ndarray, gold_rows: np.ndarray) -> np.ndarray:
-    """Where each of `gold_rows` stands in the sorted `candidates`, or IGNORE."""
-    is_found, places = find_sorted(candidates, gold_rows)
-    positions = np.full(len(gold_rows), IGNORE)
-    positions[is_found] = places
-    return positions
 
 
 def _distinct(rows: np.ndarray) -> np.ndarray:

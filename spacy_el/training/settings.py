@@ -61,12 +61,12 @@ class Learning(Settings):
 
     def check_against(self, architecture: Architecture, *, candidates_given: bool = False) -> None:
         """Refuse combinations that would train nothing, or the wrong thing."""
-        if self.full_softmax and architecture.needs_profiles:
+        if self.full_softmax and architecture.has_scorer:
             raise UserError(
-                "full_softmax scores the learned rows alone, but this model also has title or context "
-                "vectors. Set full_softmax to false, or switch those off."
+                "full_softmax scores the learned rows alone, but a model with features also has title and "
+                "context vectors. Set full_softmax to false."
             )
-        if not (self.full_softmax or self.n_candidates or architecture.features or candidates_given):
+        if not (self.full_softmax or self.n_candidates or architecture.has_scorer or candidates_given):
             raise UserError(
                 "n_candidates is 0 and the model has no features, so nothing would teach it to link. "
                 "Raise n_candidates, set full_softmax to true, or fine-tune with --paths.aliases."
@@ -122,12 +122,10 @@ class Plan(Settings):
         if not self.pieces_around_links:
             for name in ("texts_per_entity", "long_text_share"):
                 self._require(name, not getattr(self, name), "0 without pieces_around_links")
-        if not architecture.context_width:
+        if architecture.has_scorer:
+            self._require("pieces_around_links", not self.pieces_around_links, "0 with context vectors")
+        else:
             self._require("sentences_per_batch", not self.sentences_per_batch, "0 without context vectors")
-            return
-        self._require("pieces_around_links", not self.pieces_around_links, "0 with context vectors")
-        if architecture.masked_lm:
-            raise UserError("masked_lm needs a model without context vectors. Switch one of the two off.")
 
     def learn_rate_at(self, step: int) -> float:
         """Linear warm-up, then linear decay. Steps count from 0, and neither end is wasted on a rate of 0."""

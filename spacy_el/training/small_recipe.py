@@ -9,15 +9,8 @@ SMALL_ARCHITECTURE = Architecture(
     warm_start=True,
     lead_pieces=32,
     pack_lines=True,
-    word_shape=True,
-    case_context=True,
-    mention_head="convolutional",
-    entity_types=True,
-    span_context=True,
     entity_width=128,
     learned_rows=10_000,
-    title_vectors=True,
-    description_vectors=True,
     context_width=128,
     features=(
         "prior",
@@ -63,11 +56,8 @@ SMALL_ARCHITECTURE = Architecture(
         "recent_links",
         *KIND_FEATURES,
     ),
-    joint_ranking=True,
     scorer_width=96,
-    compare_rivals=True,
     max_candidates=16,
-    wide_candidates=True,
     short_names=True,
 )
 SMALL_FINE_TUNING = Learning(

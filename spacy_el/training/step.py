@@ -8,7 +8,6 @@ from torch import Tensor
 
 from spacy_el.errors import UserError
 from spacy_el.model.batch import Batch
-from spacy_el.model.losses import compute_losses
 from spacy_el.model.network import Network
 from spacy_el.training.optimizer import Optimizer
 
@@ -26,7 +25,7 @@ def training_losses(
     try:
         network.train()
         with mixed_precision(network.device):
-            return compute_losses(network, batch, encode() if encode else None)
+            return network.losses(batch, encode() if encode else None)
     finally:
         network.eval()
 

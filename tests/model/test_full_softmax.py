@@ -12,7 +12,7 @@ def table(monkeypatch):
     """Its 700 rows make three blocks."""
     monkeypatch.setattr("spacy_el.model.table._BLOCK_SCORES", {False: 1})
     torch.manual_seed(0)
-    table = EntityTable.create(700, 8, deviation=1.0)
+    table = EntityTable(torch.randn(700, 8))
     table.trainable = True
     return table
 

@@ -5,8 +5,8 @@ import torch.nn.functional as F
 
 from spacy_el.model.architecture import Architecture
 from spacy_el.model.batch import Batch, EntityBatch, SharedCandidates
-from spacy_el.model.losses import compute_losses, shared_softmax_loss
-from spacy_el.model.network import Network
+from spacy_el.model.files import new_network
+from spacy_el.model.losses import shared_softmax_loss
 from spacy_el.text.layout import lay_out
 from spacy_el.text.tags import IGNORE
 from spacy_el.text.windows import WindowedText, cut_windows
@@ -16,7 +16,7 @@ TAGS = [1, 2, 0, 0, 1, 0, IGNORE]
 SPANS = [(0, 1), (4, 4), (6, 6)]
 CANDIDATE_ROWS = [7, 2, 5, 0]
 # Places among the candidates. The last mention has no entity.
-GOLD = [2, 0, IGNORE]
+LINKED, GOLD = [0, 1], [2, 0]
 
 
 def negative_log_softmax(scores, index):
@@ -27,7 +27,7 @@ def negative_log_softmax(scores, index):
 def test_the_paper_s_losses_equal_a_direct_computation(encoder):
     torch.manual_seed(0)
     sizes = {"width": 32, "n_heads": 2, "feed_forward_width": 64, "n_layers": 2, "entity_width": 16}
-    network = Network.create(Architecture(encoder=encoder, **sizes), n_entities=9).eval()
+    network = new_network(Architecture(encoder=encoder, **sizes), n_entities=9).eval()
     network.table.weight.normal_()
     words = network.tokenizer.encode_words(WORDS)
     windows = cut_windows(words.shapes, np.zeros(0, np.int32), network.architecture, at_start=True)
@@ -37,7 +37,7 @@ def test_the_paper_s_losses_equal_a_direct_computation(encoder):
         tags=torch.tensor(TAGS),
         first_pieces=firsts,
         last_pieces=lasts,
-        shared=SharedCandidates(EntityBatch(torch.tensor(CANDIDATE_ROWS)), torch.tensor(GOLD)),
+        shared=SharedCandidates(EntityBatch(torch.tensor(CANDIDATE_ROWS)), *torch.tensor([LINKED, GOLD])),
     )
 
     ids = network.tokenizer.backend.token_to_id
@@ -46,12 +46,12 @@ def test_the_paper_s_losses_equal_a_direct_computation(encoder):
     tag_scores = network.tagger.output(torch.nn.functional.gelu(network.tagger.hidden(states))).numpy()
     mentions = [negative_log_softmax(tag_scores[i], tag) for i, tag in enumerate(TAGS) if tag != IGNORE]
     linking = []
-    for (first, last), gold in zip(SPANS[:2], GOLD, strict=False):
+    for (first, last), gold in zip(SPANS[:2], GOLD, strict=True):
         span = network.span_head(torch.cat([states[first], states[last]]))
         scores = np.array([float(span @ network.table.weight[row]) for row in CANDIDATE_ROWS])
         linking.append(negative_log_softmax(scores, gold))
 
-    losses = {name: loss.item() for name, loss in compute_losses(network, batch).items()}
+    losses = {name: loss.item() for name, loss in network.losses(batch).items()}
     assert losses == pytest.approx({"mentions": np.mean(mentions), "linking": np.mean(linking)}, rel=1e-4)
 
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from spacy_el.model.architecture import Architecture
-from spacy_el.model.network import Network
+from spacy_el.model.files import new_network
 from spacy_el.text.layout import lay_out
 from spacy_el.text.pieces import (
     CAPITALISED,
@@ -25,7 +25,7 @@ def network(encoder):
     architecture = Architecture(
         encoder=encoder, warm_start=True, n_layers=2, max_pieces=32, lead_pieces=8, pack_lines=True
     )
-    return Network.create(architecture, 3).eval()
+    return new_network(architecture, 3).eval()
 
 
 def test_shapes_and_offsets(network):

@@ -58,7 +58,7 @@ def fail_in_second_process(errors):
     patch("torch.distributed.destroy_process_group", signal.pause).start()
     if os.environ["RANK"] == "1":
         error = UserError("The second process failed.")
-        patch("spacy_el.training.step.compute_losses", side_effect=error).start()
+        patch("spacy_el.training.pretrain.trainer.training_losses", side_effect=error).start()
 
 
 def _start(arguments, environment, signal_at, prepare=None):

@@ -4,7 +4,6 @@ import torch
 import torch.nn.functional as F
 
 from spacy_el.errors import UserError
-from spacy_el.model.losses import compute_losses
 from spacy_el.text.tags import IGNORE
 from tests.training.tiny_runs import ARCHITECTURE, LEARNING, new_run
 
@@ -28,11 +27,11 @@ def piece_ids(batch):
 def links(run, batch):
     """(mention text, entity key)"""
     ids, decode = piece_ids(batch).tolist(), run.trainer.network.tokenizer.backend.decode
-    columns = batch.first_pieces.tolist(), batch.last_pieces.tolist(), batch.shared.gold.tolist()
+    firsts, lasts = batch.first_pieces[batch.shared.mentions], batch.last_pieces[batch.shared.mentions]
+    columns = firsts.tolist(), lasts.tolist(), batch.shared.gold.tolist()
     return [
         (decode(ids[first : last + 1]), run.catalog.kb.key(int(batch.shared.entities.rows[gold])))
         for first, last, gold in zip(*columns, strict=True)
-        if gold != IGNORE
     ]
 
 
@@ -81,9 +80,11 @@ def test_mentions_keep_their_words_and_entities(arguments, tmp_path, changes):
 
 def test_entities_without_a_row_add_no_linking_loss(arguments, tmp_path):
     source = new_run(arguments({ARCHITECTURE + "learned_rows": 3}), tmp_path).batch_source()
-    shared = [source.batch(index).shared for index in range(5)]
+    batches = [source.batch(index) for index in range(5)]
+    shared = [batch.shared for batch in batches]
     assert all(part.entities.rows.tolist() == [0, 1, 2] for part in shared)
-    assert set(torch.cat([part.gold for part in shared]).tolist()) == {IGNORE, 0, 1, 2}
+    assert set(torch.cat([part.gold for part in shared]).tolist()) == {0, 1, 2}
+    assert sum(len(part.mentions) for part in shared) < sum(len(batch.first_pieces) for batch in batches)
 
 
 def test_masked_pieces_record_what_the_noise_hid(arguments, tmp_path):
@@ -117,10 +118,10 @@ def test_the_losses_equal_a_direct_computation(arguments, tmp_path):
 
     expected = {
         "mentions": mean_loss(tag_scores, batch.tags),
-        "linking": mean_loss(scores, batch.shared.gold),
+        "linking": mean_loss(scores[batch.shared.mentions], batch.shared.gold),
         "masked_lm": mean_loss(piece_scores + network.piece_head.bias, batch.masked.ids),
     }
-    torch.testing.assert_close(compute_losses(network, batch), expected)
+    torch.testing.assert_close(network.losses(batch), expected)
 
 
 def test_lone_sentences_favour_ambiguous_names(arguments, tmp_path):

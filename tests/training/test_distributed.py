@@ -52,7 +52,7 @@ def test_two_processes_match_one(arguments, tmp_path, recipe):
 def test_a_signal_to_one_stops_all_and_another_number_resumes(arguments, tmp_path):
     command = ["pretrain", *arguments({"training.accumulate_gradient": 6, "training.max_steps": 3}), "-o"]
     assert not spacy_el(*command, tmp_path / "one").failed
-    stop = signal.SIGTERM, "spacy_el.training.step.compute_losses", 3
+    stop = signal.SIGTERM, "spacy_el.training.pretrain.trainer.training_losses", 3
     assert run_together([*command, tmp_path / "many"], 3, stop) == [128 + signal.SIGTERM] * 3
     assert run_together([*command, tmp_path / "many", "--resume"], 2) == [0, 0]
     assert_same_training(tmp_path / "many", tmp_path / "one")

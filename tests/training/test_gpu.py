@@ -6,7 +6,6 @@ import spacy
 import torch
 
 from spacy_el.errors import UserError
-from spacy_el.model.losses import compute_losses
 from spacy_el.training.cluster import Cluster
 from tests.cli.in_process import spacy_el
 from tests.training.processes import run_together
@@ -29,7 +28,7 @@ def test_the_losses_match_the_cpus(gpu, arguments, tmp_path, config):
     for device in (torch.device("cpu"), gpu):
         run = new_run(arguments(NO_DROPOUT, config), tmp_path, Cluster(device=device))
         batch = run.batch_source().batch(0).to(device)
-        found.append({name: loss.item() for name, loss in compute_losses(run.trainer.network, batch).items()})
+        found.append({name: loss.item() for name, loss in run.trainer.network.losses(batch).items()})
     assert found[1] == pytest.approx(found[0], rel=1e-3)
 
 

@@ -3,8 +3,7 @@ import pytest
 
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.records import Alias, Entity
-from spacy_el.text.tags import IGNORE
-from spacy_el.training.negatives import NegativeSampler, alias_numbers, gold_positions
+from spacy_el.training.negatives import NegativeSampler, alias_numbers
 from spacy_el.training.settings import Learning
 
 N_ENTITIES = 20_000
@@ -66,9 +65,3 @@ def test_random_entities_are_uniform(kb):
     counts = np.bincount([row for seed in range(1000) for row in sample(kb, [], seed=seed, **settings)])
     assert counts[[7, 8]].tolist() == [1000, 1000]
     assert np.delete(counts, [7, 8]) == pytest.approx([250] * 20, abs=55)
-
-
-def test_gold_positions():
-    gold = np.array([9, -1, 2, 4, 30])
-    assert gold_positions(np.array([2, 5, 9]), gold).tolist() == [2, IGNORE, 0, IGNORE, IGNORE]
-    assert gold_positions(np.zeros(0, int), gold).tolist() == [IGNORE] * 5

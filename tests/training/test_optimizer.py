@@ -2,8 +2,8 @@ import pytest
 import torch
 from safetensors.torch import load, save
 
+from spacy_el.model import files
 from spacy_el.model.architecture import Architecture
-from spacy_el.model.network import Network
 from spacy_el.training.optimizer import Optimizer
 from spacy_el.training.settings import Learning
 from tests.world import paper_model
@@ -15,7 +15,7 @@ ROWS = [[0, 3, 3], [3, 5, -1, 99], [0, 7]]
 def new_network(encoder):
     def create(n_entities=10):
         torch.manual_seed(0)
-        return Network.create(Architecture(**paper_model(encoder)["architecture"]), n_entities)
+        return files.new_network(Architecture(**paper_model(encoder)["architecture"]), n_entities)
 
     return create
 

@@ -16,7 +16,6 @@ from spacy_el.kb.build import build_kb, merge_kb
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import Entity
 from spacy_el.model.architecture import Architecture
-from spacy_el.model.losses import compute_losses
 from spacy_el.training.pretrain import corpus_profiles
 from spacy_el.training.pretrain.passage_batches import PassageBatches
 from spacy_el.training.settings import Learning, Plan
@@ -110,15 +109,14 @@ def test_the_masked_lm_loss_reads_the_last_layer_and_linking_the_fourth(argument
     network, batch = run.trainer.network.train(), run.batch_source().batch(0)
     weights = [layer.output.dense.weight for layer in network.encoder.bert.encoder.layer]
     for name, depth in (("linking", 4), ("masked_lm", n_layers)):
-        gradients = torch.autograd.grad(compute_losses(network, batch)[name], weights, allow_unused=True)
+        gradients = torch.autograd.grad(network.losses(batch)[name], weights, allow_unused=True)
         assert [gradient is not None for gradient in gradients] == [i < depth for i in range(n_layers)]
     assert run.trainer.take_step(iter([batch, batch]))
     assert run.trainer.summary()["losses"].keys() == {"mentions", "linking", "masked_lm"}
 
 
-def test_context_vectors_without_features_are_trained_on_left_out_passages(arguments, tmp_path):
-    changes = {ARCHITECTURE + "warm_start": True, ARCHITECTURE + "context_width": 8}
-    run = new_run(arguments(changes), tmp_path)
+def test_the_small_recipe_is_trained_on_left_out_passages(arguments, tmp_path):
+    run = new_run(arguments(config="small.cfg"), tmp_path)
     source = run.batch_source()
     assert isinstance(source, PassageBatches)
     assert run.trainer.take_step(map(source.batch, range(2)))
@@ -248,6 +246,8 @@ def test_a_loss_that_is_not_finite_stops_the_run(arguments, tmp_path):
         ([f"--{LEARNING}noise", "2"], "noise is 2, but must be less than 1"),
         ([f"--{LEARNING}train_table", "1"], "train_table is 1, but must be a valid boolean"),
         ([f"--{LEARNING}page_candidates", "9"], "n_candidates is 6, but must be 0, or at least"),
+        ([f"--{ARCHITECTURE}context_width", "8"], "must be 0 without features"),
+        ([f"--{ARCHITECTURE}n_heads", "0"], "n_heads is 0, but must be greater than 0"),
         ([f"--{ARCHITECTURE}depth", "2"], 'no setting "depth"'),
         (["--components.entity_linker_pt.top_k", "x"], "top_k"),
         (["--components.entity_linker_pt.topk", "3"], "topk"),

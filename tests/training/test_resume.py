@@ -11,7 +11,7 @@ from tests.cli.in_process import spacy_el
 from tests.training.processes import run_alone
 from tests.training.tiny_runs import LEARNING, checkpoint_tensors, exported_linker
 
-BACKWARD = "spacy_el.training.step.compute_losses"
+BACKWARD = "spacy_el.training.pretrain.trainer.training_losses"
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def assert_resumes_to(expected, command, output):
     "function, nth_call, step",
     [
         pytest.param(BACKWARD, 10, 3, id="within a step"),
-        pytest.param("spacy_el.training.pretrain.checkpoints._write_tensors", 4, 3, id="within a checkpoint"),
+        pytest.param("spacy_el.training.pretrain.checkpoints.save_tensors", 4, 3, id="within a checkpoint"),
         pytest.param("spacy_el.linking.linker.save_network", 2, 6, id="within the last export"),
     ],
 )

@@ -14,9 +14,9 @@ from spacy_el.kb.records import NO_ENTITY
 from spacy_el.linking.features.definitions import Features
 from spacy_el.linking.features.pairs import Context, Pairs
 from spacy_el.linking.linker import Linker
+from spacy_el.model.batch import Spans
 from spacy_el.model.kinds import BRAND_KINDS
 from spacy_el.model.matcher import FeatureSet
-from spacy_el.model.scoring import Spans
 from spacy_el.storage.ragged import Ragged
 
 # The context is asked about entities within so many logits of the best. Near terms go by spelling alone.

@@ -13,7 +13,7 @@ from spacy_el.linking.features.pairs import Context
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.listed.choosing import Choices, Claim
 from spacy_el.linking.listed.spot_features import SpotEvidence
-from spacy_el.model.scoring import Spans
+from spacy_el.model.batch import Spans
 from spacy_el.text.mentions import Mention, Spotted
 
 _LOGIT_OF_PATTERN = 1.0
@@ -93,7 +93,7 @@ def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs)
         is_counted = np.isin(matches.rows, list(beliefs.uses))
         has_namesake = matches.is_exact[~is_counted].any()
         # The paper's model reads a text only through its vectors, which the referee cannot weigh.
-        if (is_counted[0] and not has_namesake) or linker.network.ranker is None:
+        if (is_counted[0] and not has_namesake) or not linker.network.architecture.has_scorer:
             return None
         matches = matches.take(~is_counted)
     claim = Claim(matches, spot.logit if spot else matches.logit, spot is None)

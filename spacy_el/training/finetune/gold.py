@@ -17,7 +17,7 @@ from spacy_el.readers.annotated import AnnotatedSpan
 from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.store import digest
 from spacy_el.text.coreference import LongerNames
-from spacy_el.text.passages import Document, Passage, split_passages
+from spacy_el.text.passages import Document, Given, Passage, split_passages
 from spacy_el.text.tags import BEGIN, IGNORE, INSIDE, OUTSIDE
 from spacy_el.text.windows import cut_points
 from spacy_el.training.collator import LabelledPassage
@@ -93,14 +93,16 @@ def label_document(
     passages = list(split_passages(gold.document, network.tokenizer, network.architecture, context))
     rows = np.array([kb.row(mention.entity) for mention in gold.mentions], np.int64)
     left_out = None
-    # A model without features reads no counts, and could not learn an entity that is hidden from it.
-    if article is not None and network.architecture.needs_profiles and (space := linker.topic_space):
+    # The paper's model has no topic space: it reads no counts, and could not learn a hidden entity.
+    if article is not None and (space := linker.topic_space):
         counted = [(text, kb.row(key), 1) for text, key in gold.links()]
         left_out = LeaveOneOut(counted, [evidence_of_document(space, article, passages, rows)])
     catalog = MaskedCatalog(linker.catalog, masked) if (masked := hidden or left_out) else None
     type_of = {label: index for index, label in enumerate(network.labels)}
     # A scorer learns our own table's candidates too, so that the pipeline works without the given table.
-    tables = [None] * (network.ranker is not None) + [gold.document.given] * (gold.document.given is not None)
+    tables: list[Given | None] = [None] if network.architecture.has_scorer else []
+    if gold.document.given is not None:
+        tables.append(gold.document.given)
     longer_names = [LongerNames() for _ in tables]
     for passage in passages:
         numbers, firsts, lasts = np.array(passage.spans, np.int64).reshape(-1, 3).T
@@ -133,7 +135,7 @@ def label_document(
 
 def _answer(linker: Linker, key: str) -> frozenset[int | str] | None:
     row = linker.catalog.row(key)
-    if linker.network.ranker is not None and linker.catalog.is_entry(row):
+    if linker.network.architecture.has_scorer and linker.catalog.is_entry(row):
         # The matcher answers for it, and the scorer would only learn that such names are NIL.
         return None
     identities: frozenset[int | str] = frozenset([key, row, *linker.catalog.edits.twins(row)])

@@ -17,6 +17,7 @@ from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import Alias, Entity, EntityFlag, Site
 from spacy_el.linking.linker import Linker
 from spacy_el.model.architecture import Architecture
+from spacy_el.model.files import new_network
 from spacy_el.model.network import Network
 from spacy_el.readers.annotated import DEFAULT_LABEL
 from spacy_el.storage.ragged import Ragged
@@ -67,10 +68,10 @@ def grow_linker(
         _grow_table(start, kb, links)
         network.set_labels(sorted({*labels, *network.labels}))
     else:
-        network = Network.create(start, len(kb), labels)
+        network = new_network(start, len(kb), labels)
 
     profiles = together = None
-    if network.architecture.needs_profiles:
+    if network.architecture.has_scorer:
         profiles, evidence = _count(network, kb, distinct, history, base.catalog.profiles if base else None)
         if base is not None or added_kb is not None:
             together = LeaveOneOut(
@@ -142,7 +143,7 @@ def _grow_table(linker: Linker, kb: KnowledgeBase, links: Counter[tuple[str, str
     network.table.grow(len(kb))
     # An entity that was added by hand brings its own row.
     rows = [row for row in range(n_old, len(kb)) if kb.key(row) not in catalog.edits.row_of_key]
-    if rows and not network.architecture.needs_profiles:
+    if rows and not network.architecture.has_scorer:
         commonest = {kb.row(key): text for (text, key), _ in reversed(links.most_common())}
         names = [commonest.get(row) or kb.title(row) for row in rows]
         vectors = rows_from_names(network.eval(), names, [kb.description(row) for row in rows])

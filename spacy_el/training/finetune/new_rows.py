@@ -39,5 +39,4 @@ def _span_vectors(network: Network, names: Sequence[str], descriptions: Sequence
         name_lengths.append(np.clip(pieces.word_offsets[len(words)], 1, end))
     firsts = torch.tensor([0, *(len(text.ids) for text in texts[:-1])], device=network.device).cumsum(dim=0)
     batch = lay_out(texts, network.tokenizer).to(network.device)
-    reading = network.read(network.encode(batch)[0], batch)
-    return network.span_vectors(reading, firsts, firsts + firsts.new_tensor(name_lengths) - 1)
+    return network.span_vectors(network(batch), firsts, firsts + firsts.new_tensor(name_lengths) - 1)

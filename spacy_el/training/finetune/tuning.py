@@ -46,7 +46,7 @@ class FineTuning:
         self._n_prepared_pieces = self._n_encoded_pieces = 0
         self._history = History.of(linker.catalog.kb)
         articles = counted.identities
-        calibrates = len(articles) >= _MIN_FOR_CALIBRATION and linker.network.ranker is not None
+        calibrates = len(articles) >= _MIN_FOR_CALIBRATION and linker.network.architecture.has_scorer
         chosen = sorted(articles)[::_CALIBRATION_INTERVAL][:_MAX_FOR_CALIBRATION] if calibrates else []
         self._held_out: dict[str, _Prepared] = {identity: [] for identity in chosen}
         self._is_calibrated = True

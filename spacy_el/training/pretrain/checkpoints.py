@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from torch import Tensor
 
 from spacy_el.compat import upgrade
 from spacy_el.errors import UserError
+from spacy_el.model.files import load_tensors, save_tensors
 from spacy_el.storage.folders import replacing_folder
 from spacy_el.storage.store import META_FILE, damaged, load_array, read_meta, save_blocks, write_meta
 from spacy_el.training.cluster import Cluster
@@ -35,8 +35,8 @@ def save_checkpoint(path: Path, trainer: Trainer, settings: Mapping[str, Any]) -
         for name, share in _row_tensors(trainer).items():
             blocks = (block.numpy() for block in gathered_blocks(share, n_rows, cluster))
             save_blocks(scratch / name, blocks, (n_rows, *share.shape[1:]), "<f4")
-        _write_tensors(scratch / _WEIGHTS_FILE, trainer.network.state_dict())
-        _write_tensors(scratch / _OPTIMIZER_FILE, trainer.optimizer.state_dict(with_rows=False))
+        save_tensors(scratch / _WEIGHTS_FILE, trainer.network.state_dict())
+        save_tensors(scratch / _OPTIMIZER_FILE, trainer.optimizer.state_dict(with_rows=False))
         meta = {"step": trainer.step, "tally": trainer.tally, "settings": settings}
         write_meta(scratch / META_FILE, KIND, VERSION, meta)
 
@@ -69,10 +69,10 @@ def check_resumable(path: Path, settings: Mapping[str, Any]) -> None:
 
 def load_checkpoint(path: Path, trainer: Trainer) -> None:
     meta = read_meta(path / META_FILE, KIND, VERSION)
-    weights = _read_tensors(path / _WEIGHTS_FILE)
+    weights = load_tensors(path / _WEIGHTS_FILE)
     upgrade("weights", {"n_bert_layers": trainer.network.architecture.n_bert_layers}, weights)
     trainer.network.load_state_dict(weights)
-    trainer.optimizer.load_state_dict(_read_tensors(path / _OPTIMIZER_FILE))
+    trainer.optimizer.load_state_dict(load_tensors(path / _OPTIMIZER_FILE))
     for name, share in _row_tensors(trainer).items():
         _read_rows(path / name, share, len(trainer.network.table), trainer.cluster)
     trainer.step, trainer.tally = meta["step"], defaultdict(float, meta["tally"])
@@ -81,17 +81,6 @@ def load_checkpoint(path: Path, trainer: Trainer) -> None:
 def _row_tensors(trainer: Trainer) -> dict[str, Tensor]:
     moments = {f"table_{name}.npy": value for name, value in trainer.optimizer.row_state.items()}
     return {"table.npy": trainer.network.table.weight, **moments}
-
-
-def _write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
-    path.write_bytes(save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}))
-
-
-def _read_tensors(path: Path) -> dict[str, Tensor]:
-    try:
-        return load_file(path)
-    except (SafetensorError, FileNotFoundError) as error:
-        raise damaged(path, error) from None
 
 
 def _read_rows(path: Path, share: Tensor, n_rows: int, cluster: Cluster) -> None:

@@ -102,7 +102,7 @@ class ArticlePassages:
         if not len(passage.rows):
             return passage
         mentions = mentions_of(passage)
-        for mention in mentions if self.linker.network.architecture.case_context else ():
+        for mention in mentions if self.linker.network.architecture.has("case_context") else ():
             recase_name(mention, passage.pieces.shapes)
         names = LongerNames()
         for text in [*self._remembered(first_chunk)[0], *more_names]:
@@ -118,13 +118,13 @@ class ArticlePassages:
         """Ranked, in a drawn case and with drawn knowledge, where the architecture can use that."""
         network, space = self.linker.network, self.linker.topic_space
         architecture, writer = network.architecture, NameWriter(self.linker, rng)
-        if architecture.wide_candidates and len(passage.tags):
+        if architecture.has("wide_candidates") and len(passage.tags):
             self.catalog = MaskedCatalog(self.linker.catalog, self.left_out, variation.dropout(rng))
             passage = self._rewritten(passage, first_chunk, writer)
-        if architecture.case_context and space is not None:
+        if architecture.has("case_context") and space is not None:
             shapes = variation.shapes(passage.pieces.shapes, space.piece_weights[passage.pieces.ids], rng)
             passage = replace(passage, pieces=replace(passage.pieces, shapes=shapes))
-        if not architecture.wide_candidates:
+        if not architecture.has("wide_candidates"):
             return self.ranked(passage, first_chunk)
         namesakes = [
             writer.namesake_of(text, row)
@@ -241,7 +241,7 @@ class PassageBatches:
         first = chunk - chunk % CHUNKS_PER_PASSAGE
         source = ArticlePassages(self.corpus, index, self.linker)
         passage = source.varied(source.passage(first), first, rng, self.variation)
-        if self.linker.network.architecture.case_context:
+        if self.linker.network.architecture.has("case_context"):
             return passage
         shapes = with_headlines(passage.pieces.shapes, rng)
         return replace(passage, pieces=replace(passage.pieces, shapes=shapes))

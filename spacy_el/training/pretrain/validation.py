@@ -23,7 +23,7 @@ def validate(linker: Linker, corpus: ArrayCorpus, max_chunks: int, candidates: s
     linker.forget_search()
     for source, first, passage in _held_out(linker, corpus, max_chunks):
         batch = plain_batch(linker, [passage]).to(network.device)
-        output = network.read(network.encode(batch.pieces)[0], batch.pieces)
+        output = network(batch.pieces)
         counts.update(_count_mentions(passage, output.tag_logits.float().cpu().numpy()))
         if not (passage.rows >= 0).any():
             continue

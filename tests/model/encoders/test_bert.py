@@ -8,8 +8,7 @@ from transformers import BertModel
 
 from spacy_el.errors import UserError
 from spacy_el.model.architecture import Architecture
-from spacy_el.model.files import load_network, save_network
-from spacy_el.model.network import Network
+from spacy_el.model.files import load_network, new_network, save_network
 from spacy_el.text.layout import lay_out
 from spacy_el.text.windows import WindowedText, cut_windows
 from tests.samples import tiny_encoder
@@ -33,7 +32,7 @@ def published(tmp_path_factory):
 
 def network_of(path, **changes):
     settings = {"encoder": path, "warm_start": True, "n_layers": 2} | changes
-    return Network.create(Architecture(**settings), 3).eval()
+    return new_network(Architecture(**settings), 3).eval()
 
 
 def laid_out(network, texts=TEXTS):

@@ -5,8 +5,7 @@ from torch import nn
 
 from spacy_el.errors import UserError
 from spacy_el.model.architecture import Architecture
-from spacy_el.model.files import load_network, save_network
-from spacy_el.model.network import Network
+from spacy_el.model.files import load_network, new_network, save_network
 from spacy_el.text.layout import lay_out
 from spacy_el.text.windows import WindowedText, cut_windows
 
@@ -19,7 +18,7 @@ def network(encoder):
     architecture = Architecture(
         encoder=encoder, warm_start=True, n_layers=1, student_width=128, pack_lines=True
     )
-    return Network.create(architecture, 3).eval()
+    return new_network(architecture, 3).eval()
 
 
 def encoded(network, texts, device=None):
