@@ -20,6 +20,8 @@ _MIN_PROBABILITY = 0.45
 _MIN_SHOWN_STEPS, _MIN_SHOWN_OWN_STEPS = 12, 15
 _MIN_ROWS_TO_JUDGE, _MIN_SURE_SHARE = 50, 0.4
 _BLOCK = 4096
+_CODES = np.arange(256)
+_KIND_OF_CODE = np.where(_CODES >> 4 >= _MIN_PROBABILITY * _STEPS, _CODES & 15, NO_KIND)
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class KindEvidence:
 
 def kind_numbers(codes: np.ndarray) -> np.ndarray:
     """Places in KINDS, or NO_KIND where too little is known."""
-    return np.where(codes >> 4 >= _MIN_PROBABILITY * _STEPS, (codes & 15).astype(np.int64), NO_KIND)
+    return _KIND_OF_CODE[codes]
 
 
 def sure_code(kind: str) -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -30,6 +31,8 @@ from spacy_el.text.windows import WindowedText
 BATCH_PIECES = 6144
 # Mentions that are ranked together attend to one another, at a cost that grows with their square.
 _BATCH_MENTIONS, _MAX_CONTEXT_MENTIONS = 256, 512
+# glibc takes no account of a block over 32 MiB.
+_LARGEST_BLOCK_BYTES = 31 * 2**20
 
 Encode = Callable[[Sequence[WindowedText], PieceBatch], Tensor]
 _Item = TypeVar("_Item")
@@ -54,6 +57,7 @@ def link_documents(
     linker: Linker, documents: Sequence[Document], settings: LinkSettings, encode: Encode | None = None
 ) -> list[DocumentLinks]:
     """`encode` stands in for the network's encoder, as a cache of its outputs does."""
+    _keep_freed_memory()
     # A span stays NIL if its document has no pieces at all.
     found = {
         id(one): DocumentLinks([Link(*span, DEFAULT_LABEL, NIL, 1.0, (), 1.0, NIL) for span in one.spans], [])
@@ -74,6 +78,12 @@ def link_documents(
                 elif passage.document.detect and not (mention.is_tentative and link.entity == NIL):
                     found[id(passage.document)].detected.append(link)
     return [found[id(document)] for document in documents]
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps twice the largest block that was freed. Otherwise it maps each batch's memory anew."""
+    np.empty(_LARGEST_BLOCK_BYTES, np.uint8)
 
 
 def encoded_batches(

@@ -54,18 +54,15 @@ class ConvolutionalTagger(nn.Module):
     def forward(self, states: Tensor, pieces: PieceBatch) -> tuple[Tensor, Tensor]:
         """Every piece gets the outputs of its word."""
         firsts = _first_pieces_of_words(pieces)
-        words = torch.zeros_like(pieces.shapes).index_fill(0, firsts, 1).cumsum(dim=0) - 1
-        lengths = torch.diff(firsts, append=firsts.new_full((1,), len(words)))
-        sums = states.new_zeros(len(firsts), states.shape[1]).index_add(0, words, states)
-        hidden, texts = F.gelu(self.input(sums / lengths[:, None].sqrt())), pieces.text_ids[firsts]
+        places = torch.arange(len(states), device=states.device)
+        words = torch.searchsorted(firsts, places, right=True) - 1
+        scales = torch.diff(firsts, append=firsts.new_full((1,), len(states))).to(states.dtype).rsqrt()
+        sums = F.embedding_bag(places, states, firsts, mode="sum", per_sample_weights=scales[words])
+        hidden, texts = F.gelu(self.input(sums)), pieces.text_ids[firsts]
         for distance, convolution in zip(_DILATIONS, self.convolutions, strict=True):
-            seen = self.dropout(hidden)
-            around = F.pad(seen, (0, 0, distance, distance))
-            texts_around = F.pad(texts, (distance, distance), value=-1)
-            before = around[: len(seen)] * (texts_around[: len(seen)] == texts)[:, None]
-            after = around[2 * distance :] * (texts_around[2 * distance :] == texts)[:, None]
-            hidden = hidden + F.gelu(convolution(torch.cat([before, seen, after], dim=1)))
-        return self.output(hidden)[words], hidden.index_select(0, words)
+            seen = F.pad(self.dropout(hidden), (0, 0, 0, 1)).index_select(0, _neighbours(texts, distance))
+            hidden = hidden + F.gelu(convolution(seen.view(len(hidden), 3 * self.hidden_width)))
+        return self.output(hidden).index_select(0, words), hidden.index_select(0, words)
 
     def targets(self, tags: Tensor, pieces: PieceBatch) -> Tensor:
         """tags: (n_pieces,) in BIO. Each word counts once, and a mention's last is END or SINGLE."""
@@ -74,6 +71,14 @@ class ConvolutionalTagger(nn.Module):
         is_last = F.pad(own[1:], (0, 1)) != INSIDE
         marked = own.masked_fill(is_last & (own == INSIDE), END).masked_fill(is_last & (own == BEGIN), SINGLE)
         return torch.full_like(tags, IGNORE).index_copy(0, firsts, marked)
+
+
+def _neighbours(texts: Tensor, distance: int) -> Tensor:
+    """(3 * n_words,) each word between the two at that distance. One outside its text is `n_words`."""
+    words = torch.arange(len(texts), device=texts.device)
+    around = torch.stack([words - distance, words, words + distance], dim=1)
+    texts_around = F.pad(texts, (0, distance), value=-1)[around]
+    return around.masked_fill_(texts_around != texts[:, None], len(texts)).flatten()
 
 
 def _starts_text(pieces: PieceBatch) -> Tensor:
@@ -118,16 +123,23 @@ def case_context(pieces: PieceBatch) -> Tensor:
 
 def endpoints(states: Tensor, first_pieces: Tensor, last_pieces: Tensor) -> Tensor:
     """(n_mentions, 2 * width): the vectors of each span's first and last piece."""
-    return torch.cat([states[first_pieces], states[last_pieces]], dim=1)
+    return F.embedding(torch.stack([first_pieces, last_pieces], dim=1), states).flatten(1)
 
 
 def surroundings(states: Tensor, text_ids: Tensor, first_pieces: Tensor, last_pieces: Tensor) -> Tensor:
     """(n_mentions, N_SURROUNDINGS * width): means over each span, either side of it, and its whole text."""
-    # Sums along contiguous memory are faster.
-    sums = F.pad(states.float().T.contiguous(), (1, 0)).cumsum(dim=1).T
     texts, stops = text_ids[first_pieces], last_pieces + 1
     text_starts, text_stops = torch.searchsorted(text_ids, texts), torch.searchsorted(text_ids, texts + 1)
     starts = torch.stack([first_pieces, first_pieces - _SIDE_PIECES, stops, text_starts], dim=1)
     stops = torch.stack([stops, first_pieces, stops + _SIDE_PIECES, text_stops], dim=1)
     starts, stops = starts.maximum(text_starts[:, None]), stops.minimum(text_stops[:, None])
-    return ((sums[stops] - sums[starts]) / (stops - starts).clamp(min=1)[..., None]).flatten(1)
+    before_starts, before_stops = _sums_before(states.float(), torch.stack([starts, stops]))
+    return ((before_stops - before_starts) / (stops - starts).clamp(min=1)[..., None]).flatten(1)
+
+
+def _sums_before(states: Tensor, places: Tensor) -> Tensor:
+    """(*places.shape, width). The running sum is over the stretches between places, which are few."""
+    edges, numbers = places.unique(return_inverse=True)
+    pieces = torch.arange(len(states), device=states.device)
+    stretches = F.embedding_bag(pieces, states, F.pad(edges, (1, 0)), mode="sum")
+    return F.embedding(numbers, stretches.cumsum(dim=0))

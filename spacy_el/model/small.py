@@ -99,10 +99,11 @@ class SmallNetwork(Network):
 
     def entity_vectors(self, entities: EntityBatch) -> Tensor:
         """The learned row, if any, plus projections of the title, the description and the contexts."""
-        assert entities.contexts is not None
+        assert entities.contexts is not None and entities.description_pieces is not None
         titles = self._piece_means(entities.title_pieces, entities.title_offsets)
         vectors = self.table.lookup(entities.rows) + self.title_projection(titles)
-        if self.description_projection is not None:
+        # The starter has no descriptions, whose zeros would cost as much as the titles do.
+        if self.description_projection is not None and (self.training or len(entities.description_pieces)):
             descriptions = self._piece_means(entities.description_pieces, entities.description_offsets)
             vectors = vectors + self.description_projection(descriptions)
         return vectors + self.context_projection(_with_unit_entries(entities.contexts))

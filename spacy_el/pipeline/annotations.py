@@ -1,7 +1,7 @@
 """Says which spans of a doc are to be linked, and writes the links into it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -41,7 +41,7 @@ def is_discarded(span: Span, options: Options, catalog: Catalog) -> bool:
 def annotate(doc: Doc, links: DocumentLinks, component: str, options: Options, catalog: Catalog) -> None:
     """`links.given` follows `given_spans`. A detection takes the place of any entity that it overlaps."""
     detected, given = links.detected, links.given
-    if detected and not options.overwrite:
+    if detected and doc.ents and not options.overwrite:
         taken = {token for link in detected for token in token_range(doc, link)}
         displaced = {ent.start: ent for ent in doc.ents if taken.intersection(range(ent.start, ent.end))}
         pairs = zip(given_spans(doc, options, catalog), given, strict=True)
@@ -70,7 +70,8 @@ def annotate(doc: Doc, links: DocumentLinks, component: str, options: Options, c
         doc.set_ents(spans, default="unmodified")
     elif (key := options.spans_key) in doc.spans:
         doc.spans[key] = SpanGroup(doc, name=key, attrs=doc.spans[key].attrs, spans=spans)
-    store_results(doc, component, ((span, _values(span, link, catalog)) for span, link in linked))
+    fields = {key: _fields(key, catalog) for key in {link.entity for _, link in linked}}
+    store_results(doc, component, ((span, _values(span, link, fields[link.entity])) for span, link in linked))
 
 
 def token_range(doc: Doc, link: Link) -> range:
@@ -115,15 +116,22 @@ def _split_tokens(doc: Doc, edges: Iterable[int]) -> None:
         doc.spans[key] = SpanGroup(doc, name=doc.spans[key].name, attrs=doc.spans[key].attrs, spans=placed)
 
 
-def _values(span: Span, link: Link, catalog: Catalog) -> dict[str, Any]:
-    row = NO_ENTITY if link.entity == NIL else catalog.row(link.entity)
+def _values(span: Span, link: Link, fields: Mapping[str, Any]) -> dict[str, Any]:
     return {
+        **fields,
         "score": link.score,
         "candidates": [*map(candidate_record, link.candidates)],
-        "name": None if row == NO_ENTITY else catalog.name(row),
+        "kind": link.kind,
+        "trim": [link.start - span.start_char, span.end_char - link.end],
+    }
+
+
+def _fields(key: str, catalog: Catalog) -> dict[str, Any]:
+    if (row := NO_ENTITY if key == NIL else catalog.row(key)) == NO_ENTITY:
+        return {"custom_ids": []}
+    return {
+        "name": catalog.name(row),
         "url": catalog.url(row),
         "qid": catalog.qid(row),
         "custom_ids": custom_ids(catalog, row),
-        "kind": link.kind,
-        "trim": [link.start - span.start_char, span.end_char - link.end],
     }

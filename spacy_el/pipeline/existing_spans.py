@@ -47,6 +47,8 @@ class ExistingSpans:
 
     def surviving_detections(self, links: DocumentLinks, catalog: Catalog) -> list[Link]:
         """Those beside the kept spans or in the place of some, with their labels in the pipeline's scheme."""
+        if not self.kept and not self.scheme:
+            return links.detected
         link_of = dict(zip(map(_offsets, self.given), links.given, strict=True))
         span_at = {token: span for span in self.kept for token in range(span.start, span.end)}
         rivals = [

@@ -48,6 +48,13 @@ class PieceBatch(Tensors):
     shapes: Tensor
     text_ids: Tensor
 
+    def in_order(self, outputs: Sequence[Tensor]) -> Tensor:
+        """From the outputs of each group to those of the batch's pieces."""
+        if len(self.groups) == 1 == len(self.groups[0].ids):
+            return outputs[0]
+        rows, targets = torch.cat(list(outputs)), torch.cat([group.targets for group in self.groups])
+        return torch.empty_like(rows).index_copy_(0, targets, rows)
+
 
 def lay_out(
     texts: Sequence[WindowedText], tokenizer: PieceTokenizer, device: torch.device | None = None

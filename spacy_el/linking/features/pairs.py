@@ -137,9 +137,9 @@ class Pairs:
 
     def _qualified(self, context: Context, propose: Proposer) -> dict[Name, list[int]]:
         """For a name before a comma and another name, the entities called by both: "Paris, Texas"."""
-        comma, found = self.catalog.tokenizer.encode_text(",")[-1:], dict[Name, list[int]]()
+        comma, found = self.catalog.tokenizer.piece_ids(",")[-1:], dict[Name, list[int]]()
         for first, second in pairwise(context.mentions):
-            if np.array_equal(context.ids[first.last_piece + 1 : second.first_piece], comma):
+            if context.ids[first.last_piece + 1 : second.first_piece].tolist() == comma:
                 found.setdefault(first.name, []).extend(propose.qualified(first.name, second.name))
         return found
 

@@ -2,7 +2,6 @@
 
 import json
 import warnings
-from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any, Self
 
@@ -77,7 +76,7 @@ class Encoder(nn.Module):
         if not pieces.groups:
             return (self.piece_embeddings.new_zeros(0, self.width),) * 2
         if self.student:
-            return (_in_order(self._student_outputs(self.student, pieces), pieces),) * 2
+            return (self.student(self.piece_embeddings, pieces),) * 2
         layers = self._unpadded_layers()
         linking, last = [], []
         for group in pieces.groups:
@@ -88,21 +87,8 @@ class Encoder(nn.Module):
             last.append(output.last_hidden_state.flatten(0, 1).index_select(0, group.sources))
             if self.linking_layer:
                 linking.append(output.hidden_states[self.linking_layer].flatten(0, 1)[group.sources])
-        last_states = _in_order(last, pieces)
-        return _in_order(linking, pieces) if linking else last_states, last_states
-
-    def _student_outputs(self, student: Student, pieces: PieceBatch) -> list[Tensor]:
-        # Pieces repeat, so the widest products are taken once for each distinct one.
-        ids, places = torch.cat([group.ids.flatten() for group in pieces.groups]).unique(return_inverse=True)
-        inputs, skipped = student.read_pieces(self.piece_embeddings[ids])
-        outputs = []
-        sizes = [group.ids.numel() for group in pieces.groups]
-        for group, own in zip(pieces.groups, places.split(sizes), strict=True):
-            context = student(
-                inputs.index_select(0, own).unflatten(0, group.ids.shape), group.mask, group.sources
-            )
-            outputs.append(skipped.index_select(0, own[group.sources]).add_(context))
-        return outputs
+        last_states = pieces.in_order(last)
+        return pieces.in_order(linking) if linking else last_states, last_states
 
     def _unpadded_layers(self) -> list[UnpaddedLayer]:
         """The fast form of the layers, or none where it does not apply."""
@@ -118,12 +104,6 @@ class Encoder(nn.Module):
         if self._unpadded is None:
             self._unpadded = [UnpaddedLayer.of(layer, int8=self.precision == "int8") for layer in layers]
         return self._unpadded
-
-
-def _in_order(outputs: Sequence[Tensor], pieces: PieceBatch) -> Tensor:
-    """From the outputs of each group to those of the batch's pieces."""
-    rows = torch.cat(list(outputs)) if len(outputs) > 1 else outputs[0]
-    return torch.empty_like(rows).index_copy_(0, torch.cat([group.targets for group in pieces.groups]), rows)
 
 
 def _published_config(name: str) -> dict[str, Any]:
