@@ -32,14 +32,26 @@ def n_cores() -> int:
 
 
 def batches_by_size(
-    items: Iterable[Item], size_of: Callable[[Item], int], full_size: int, max_items: float = math.inf
+    items: Iterable[Item],
+    size_of: Callable[[Item], int],
+    full_size: int,
+    max_items: float = math.inf,
+    *,
+    is_limit: bool = False,
 ) -> Iterator[list[Item]]:
-    """A batch closes with the item that brings it to `full_size`, so it never waits for the next one."""
+    """A batch closes with the item that brings it to `full_size`, so it never waits for the next one.
+
+    If that size `is_limit`, an item that would pass it opens the next batch.
+    """
     batch: list[Item] = []
     size = 0
     for item in items:
+        item_size = size_of(item)
+        if is_limit and batch and size + item_size > full_size:
+            yield batch
+            batch, size = [], 0
         batch.append(item)
-        size += size_of(item)
+        size += item_size
         if size >= full_size or len(batch) >= max_items:
             yield batch
             batch, size = [], 0

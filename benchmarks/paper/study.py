@@ -17,7 +17,7 @@ from spacy_el.training.cluster import Cluster, choose_device
 from spacy_el.training.pretrain.context_batches import ContextBatches, context_ranges
 from spacy_el.training.pretrain.prefetching import load_batches
 from spacy_el.training.pretrain.run_folder import RunFolder
-from spacy_el.training.settings import Learning
+from spacy_el.training.settings import Learning, Plan
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 ARCHITECTURE = "components.entity_linker_pt.model.architecture."
@@ -64,7 +64,8 @@ def held_out_accuracy(run, pieces_around_links, max_contexts):
     n_rows = len(network.table)
     learning = Learning(noise=0.0, full_softmax=True)
     source = ContextBatches(corpus, Linker(network, run.catalog), learning, run.trainer.plan, network.device)
-    starts, ends, articles = context_ranges(corpus, corpus.held_out, pieces_around_links, n_rows)
+    plan = Plan(pieces_around_links=pieces_around_links)
+    starts, ends, articles, _ = context_ranges(corpus, corpus.held_out, source.linker, plan)
     rng = np.random.default_rng(0)
     chosen = rng.permutation(len(starts))[:max_contexts]
     counts, judged = Counter(), set()

@@ -39,7 +39,7 @@ def bare_pass(trainer, shapes):
     for shape in shapes:
         ids = torch.randint(bert.config.vocab_size, shape, device=device)
         with mixed_precision(device):
-            states = bert(ids).last_hidden_state
+            states = bert(ids)[-1]
         states.backward(torch.randn_like(states))
     bert.zero_grad()
     return sum(shape.numel() for shape in shapes)

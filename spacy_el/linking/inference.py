@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -27,6 +26,7 @@ from spacy_el.text.layout import PieceBatch, lay_out
 from spacy_el.text.mentions import Mention
 from spacy_el.text.passages import Document, Passage, split_passages
 from spacy_el.text.windows import WindowedText
+from spacy_el.workers import batches_by_size
 
 BATCH_PIECES = 6144
 # Mentions that are ranked together attend to one another, at a cost that grows with their square.
@@ -35,7 +35,6 @@ _BATCH_MENTIONS, _MAX_CONTEXT_MENTIONS = 256, 512
 _LARGEST_BLOCK_BYTES = 31 * 2**20
 
 Encode = Callable[[Sequence[WindowedText], PieceBatch], Tensor]
-_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ def encoded_batches(
         for passage in split_passages(document, network.tokenizer, network.architecture, settings.context)
         if document.detect or passage.spans
     )
-    for batch in _batches(passages, _n_pieces, BATCH_PIECES):
+    for batch in batches_by_size(passages, _n_pieces, BATCH_PIECES, is_limit=True):
         yield batch, _encode(linker, batch, encode)
 
 
@@ -158,7 +157,9 @@ def weigh_mentions(
         replace(context, searched=[next(searched) for _ in context.mentions]) for _, context in contexts
     )
     part = slice(0, 0)
-    for batch in _batches(widened, lambda context: len(context.mentions), _BATCH_MENTIONS):
+    for batch in batches_by_size(
+        widened, lambda context: len(context.mentions), _BATCH_MENTIONS, is_limit=True
+    ):
         part = slice(part.stop, part.stop + sum(len(context.mentions) for context in batch))
         spans = Spans(output, firsts[part], lasts[part])
         weighed = Weighed(every[part], types[part], _score(linker, batch, spans, vectors[part], settings))
@@ -195,17 +196,3 @@ def _final_beliefs(weighed: Weighed) -> list[Beliefs]:
 
 def _n_pieces(passage: Passage) -> int:
     return sum(window.end - window.start + len(window.lead) for window in passage.pieces.windows)
-
-
-def _batches(items: Iterable[_Item], size_of: Callable[[_Item], int], limit: int) -> Iterator[list[_Item]]:
-    batch: list[_Item] = []
-    total = 0
-    for item in items:
-        size = size_of(item)
-        if batch and total + size > limit:
-            yield batch
-            batch, total = [], 0
-        batch.append(item)
-        total += size
-    if batch:
-        yield batch

@@ -20,13 +20,13 @@ def hash_for_borrowing(network: Network) -> str:
     """The hash of the network's encoder, which must still be the published one."""
     name = network.architecture.encoder
     if network.architecture.warm_start:
-        own_weights = network.encoder.bert.state_dict()
-        weights, tokenizer, cutting_hash = _published(name, network.architecture, own_weights)
-        own = _values_hash(own_weights, network.tokenizer.backend)
-        if own == _values_hash(weights, tokenizer) and (
+        held = network.encoder.bert.state_dict()
+        weights, tokenizer, cutting_hash = _published(name, network.architecture, held)
+        values_hash = _values_hash(held, network.tokenizer.backend)
+        if values_hash == _values_hash(weights, tokenizer) and (
             _cutting_hash(network.tokenizer.backend.to_str()) == _cutting_hash(tokenizer.to_str())
         ):
-            return f"{own}:{cutting_hash}"
+            return f"{values_hash}:{cutting_hash}"
     raise UserError(f'The encoder differs from "{name}", so it cannot be left out. Train with it frozen.')
 
 

@@ -67,9 +67,9 @@ class ConvolutionalTagger(nn.Module):
     def targets(self, tags: Tensor, pieces: PieceBatch) -> Tensor:
         """tags: (n_pieces,) in BIO. Each word counts once, and a mention's last is END or SINGLE."""
         firsts = _first_pieces_of_words(pieces)
-        own = tags[firsts]
-        is_last = F.pad(own[1:], (0, 1)) != INSIDE
-        marked = own.masked_fill(is_last & (own == INSIDE), END).masked_fill(is_last & (own == BEGIN), SINGLE)
+        bio = tags[firsts]
+        is_last = F.pad(bio[1:], (0, 1)) != INSIDE
+        marked = bio.masked_fill(is_last & (bio == INSIDE), END).masked_fill(is_last & (bio == BEGIN), SINGLE)
         return torch.full_like(tags, IGNORE).index_copy(0, firsts, marked)
 
 

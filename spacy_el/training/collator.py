@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress
 
 import numpy as np
 import torch
@@ -16,7 +15,7 @@ from spacy_el.text.layout import lay_out
 from spacy_el.text.tags import IGNORE
 from spacy_el.text.windows import WindowedText
 from spacy_el.training.masking import LeaveOneOut, MaskedCatalog
-from spacy_el.training.negatives import NegativeSampler
+from spacy_el.training.negatives import NegativeSampler, alias_numbers
 from spacy_el.training.noise import add_noise
 from spacy_el.training.settings import Learning
 
@@ -97,16 +96,12 @@ def training_batch(
         return replace(batch, gold_rows=gold_rows)
     if not learning.n_candidates:
         return batch
+    aliases = [
+        (alias_numbers(catalog.kb, passage.texts) if passage.aliases is None else passage.aliases)[is_linked]
+        for passage, is_linked in zip(passages, linked, strict=True)
+    ]
     rows = NegativeSampler(catalog.kb, learning, n_entities, catalog.edits.allowed).sample(
-        [passage.rows for passage in passages],
-        [passage.page_rows for passage in passages],
-        [
-            list(compress(passage.texts, is_linked))
-            if passage.aliases is None
-            else passage.aliases[is_linked]
-            for passage, is_linked in zip(passages, linked, strict=True)
-        ],
-        rng,
+        [passage.rows for passage in passages], [passage.page_rows for passage in passages], aliases, rng
     )
     if not len(rows):
         return batch

@@ -36,21 +36,21 @@ class NegativeSampler:
         self,
         gold: Sequence[np.ndarray],
         pages: Sequence[np.ndarray],
-        names: Sequence[Sequence[str] | np.ndarray],
+        aliases: Sequence[np.ndarray],
         rng: np.random.Generator,
     ) -> np.ndarray:
         """The distinct rows of the whole batch, in order. Each argument has one entry for each context.
 
         gold: the rows of its mentions; negative ones are left out
         pages: the distinct rows linked anywhere in its article
-        names: the strings of its linked mentions, or their `alias_numbers`
+        aliases: the `alias_numbers` of its linked mentions
         """
         named, n_random = [_NO_ROWS], 0
-        for gold_rows, page_rows, context_names in zip(gold, pages, names, strict=True):
+        for gold_rows, page_rows, numbers in zip(gold, pages, aliases, strict=True):
             parts = [
                 self._known(gold_rows),
                 self._from_page(page_rows, rng),
-                *self._from_phrases(context_names),
+                *self._from_phrases(numbers),
             ]
             named.append(_distinct(self._known(np.concatenate(parts))))
             n_random += max(self.learning.n_candidates - len(named[-1]), 0)
@@ -68,11 +68,10 @@ class NegativeSampler:
         rows, quota = self._known(rows), self.learning.page_candidates
         return rows if len(rows) <= quota else rng.permutation(rows)[:quota]
 
-    def _from_phrases(self, names: Sequence[str] | np.ndarray) -> list[np.ndarray]:
+    def _from_phrases(self, numbers: np.ndarray) -> list[np.ndarray]:
         """The most used senses of each name, with the quota split evenly over the names."""
-        if not len(names) or not self.learning.phrase_candidates:
+        if not len(numbers) or not self.learning.phrase_candidates:
             return []
-        numbers = names if isinstance(names, np.ndarray) else alias_numbers(self.kb, names)
         share, spare = divmod(self.learning.phrase_candidates, len(numbers))
         offsets, rows = self.kb.parts["alias_offsets"], self.kb.parts["alias_rows"]
         # NO_ALIAS gives a range from the last offset to the first, which is empty.

@@ -1,10 +1,12 @@
 """One update of the network and its entity table, under one gradient clip."""
 
+import math
 from collections.abc import Mapping
 
 import torch
 from torch import Tensor
 
+from spacy_el.errors import UserError
 from spacy_el.model.network import Network
 from spacy_el.training.cluster import Cluster
 from spacy_el.training.row_optimizers import BETAS, EPSILON, LazyAdam, RowRmsProp
@@ -12,7 +14,6 @@ from spacy_el.training.settings import Learning
 
 # Rows updated at once, by whether they are on a GPU. This bounds the temporary copies.
 _BLOCK_ROWS = {False: 1024, True: 2**18}
-_TABLE_PREFIX = "table/"
 # The heads that can memorise entities. The mention head only loses by decay.
 _DECAYED = ("span_head.", "title_projection.", "description_projection.", "context_projection.", "ranker.")
 
@@ -54,23 +55,27 @@ class Optimizer:
 
     @torch.no_grad()
     def step(self, learn_rate: float, grad_clip: float) -> float:
-        """Update, clear the gradients and return their norm. If that is not finite, nothing is updated."""
+        """Update, clear the gradients and return their norm before clipping."""
         rows, row_gradients = self.table.take_gradients()
         self.cluster.sum_gradients(list(self.parameters.values()))
         gradients = [value.grad for value in self.parameters.values() if value.grad is not None]
         dense_norm = torch.nn.utils.get_total_norm(gradients)
         table_square = self.cluster.sum(torch.linalg.vector_norm(row_gradients, dim=1).square().sum())
         norm = (dense_norm.square() + table_square.to(dense_norm.device)).sqrt().item()
-        if norm < torch.inf:
-            shrink = min(1.0, grad_clip / (norm + 1e-6)) if grad_clip else 1.0
-            if shrink < 1:
-                for gradient in (*gradients, row_gradients):
-                    gradient.mul_(shrink)
-            self.n_steps += 1
-            for group in self.dense.param_groups:
-                group["lr"] = learn_rate * group["scale"]
-            self.dense.step()
-            self._update_rows(rows, row_gradients, learn_rate * self.learning.table_rate_scale)
+        if not math.isfinite(norm):
+            self.dense.zero_grad()
+            raise UserError(
+                f"The gradient is not finite at step {self.n_steps + 1}, which changed no weights. "
+                "Train again with a lower training.optimizer.learn_rate or a longer warm-up."
+            )
+        if grad_clip and (shrink := grad_clip / (norm + 1e-6)) < 1:
+            for gradient in (*gradients, row_gradients):
+                gradient.mul_(shrink)
+        self.n_steps += 1
+        for group in self.dense.param_groups:
+            group["lr"] = learn_rate * group["scale"]
+        self.dense.step()
+        self._update_rows(rows, row_gradients, learn_rate * self.learning.table_rate_scale)
         self.dense.zero_grad()
         return norm
 
@@ -78,13 +83,11 @@ class Optimizer:
         self.table.take_gradients()
         self.dense.zero_grad()
 
-    def state_dict(self, *, with_rows: bool = True) -> dict[str, Tensor]:
-        """Flat, as safetensors takes it. The tensors are not copies."""
+    def state_dict(self) -> dict[str, Tensor]:
+        """All but `row_state`. It is flat, as safetensors takes it, and the tensors are not copies."""
         state = {"n_steps": torch.tensor(self.n_steps)}
         for name, parameter in self.parameters.items():
             state |= {f"{name}/{key}": value for key, value in self.dense.state.get(parameter, {}).items()}
-        if with_rows:
-            state |= {_TABLE_PREFIX + key: value for key, value in self.row_state.items()}
         return state
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
@@ -92,9 +95,7 @@ class Optimizer:
         self.dense.state.clear()
         for full_name, value in state.items():
             name, _, key = full_name.partition("/")
-            if full_name.startswith(_TABLE_PREFIX):
-                self.row_state[key].copy_(value)
-            elif key:
+            if key:
                 parameter = self.parameters[name]
                 self.dense.state[parameter][key] = value.to(parameter.device, copy=True)
 

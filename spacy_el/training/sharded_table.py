@@ -109,12 +109,12 @@ def gathered_blocks(share: Tensor, n_rows: int, cluster: Cluster) -> Iterator[Te
     Every process must run it to the end, and only the first one gets anything.
     """
     for start in range(0, n_rows, _BLOCK_ROWS * cluster.size):
-        own = share[start // cluster.size :][:_BLOCK_ROWS]
+        block = share[start // cluster.size :][:_BLOCK_ROWS]
         if cluster.size == 1:
-            yield own.cpu()
+            yield block.cpu()
             continue
-        padded = own.new_zeros(_BLOCK_ROWS, *own.shape[1:])
-        padded[: len(own)] = own
+        padded = block.new_zeros(_BLOCK_ROWS, *block.shape[1:])
+        padded[: len(block)] = block
         parts = [torch.empty_like(padded) for _ in range(cluster.size)] if cluster.leads else None
         dist.gather(padded, parts, dst=0)
         if parts:

@@ -1,15 +1,12 @@
-"""The two halves of a training step, in pretraining and fine-tuning alike. The backward pass lies between."""
+"""The forward pass of a training step, in pretraining and fine-tuning alike."""
 
-import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from spacy_el.errors import UserError
 from spacy_el.model.batch import Batch
 from spacy_el.model.network import Network
-from spacy_el.training.optimizer import Optimizer
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -28,14 +25,3 @@ def training_losses(
             return network.losses(batch, encode() if encode else None)
     finally:
         network.eval()
-
-
-def update_weights(optimizer: Optimizer, learn_rate: float, grad_clip: float) -> float:
-    """Returns the gradient's norm before clipping."""
-    norm = optimizer.step(learn_rate, grad_clip)
-    if not math.isfinite(norm):
-        raise UserError(
-            f"The gradient is not finite at step {optimizer.n_steps + 1}, which changed no weights. "
-            "Train again with a lower training.optimizer.learn_rate or a longer warm-up."
-        )
-    return norm

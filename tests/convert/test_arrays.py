@@ -15,6 +15,7 @@ from spacy_el.kb.records import NO_ENTITY, Entity
 from spacy_el.model.encoders.bert import read_tokenizer
 from spacy_el.readers.annotated import ARTICLE_KEY, COUNTED_KEY, LINKS_KEY, RECOGNISED_KEY
 from spacy_el.storage.store import write_meta
+from spacy_el.storage.texts import Texts
 from spacy_el.text.pieces import PieceTokenizer
 from spacy_el.text.tags import BEGIN, IGNORE, INSIDE, OUTSIDE
 from spacy_el.training.pretrain.array_corpus import KNOWN_NIL
@@ -62,7 +63,7 @@ def test_an_article_keeps_all_its_annotation(tmp_path, pieces):
     assert (len(corpus), corpus.n_chunks) == (2, 3)
     assert (corpus.article(0).row, corpus.article(0).texts, corpus.article(0).counted) == (NO_ENTITY, [], [])
     article = corpus.article(1)
-    assert (article.key, article.row) == ("Oslo", 1)
+    assert (Texts.stored(corpus.parts, "key")[1], article.row) == ("Oslo", 1)
     assert [pieces.backend.id_to_token(i) for i in article.ids] == [
         "paris",
         "hilton",
@@ -94,7 +95,7 @@ def test_the_held_out_articles_do_not_depend_on_the_order(tmp_path, pieces):
         write_corpus(tmp_path / name, ordered)
         corpus = compile_corpus(tmp_path / name, KB, pieces, tmp_path)
         assert np.sort([*corpus.held_out, *corpus.training]).tolist() == list(range(300))
-        keys.append([corpus.article(index).key for index in corpus.held_out])
+        keys.append([Texts.stored(corpus.parts, "key")[index] for index in corpus.held_out])
     assert keys[0] == keys[1] and len(keys[0]) == 6
 
 

@@ -42,7 +42,7 @@ def test_the_paper_s_losses_equal_a_direct_computation(encoder):
 
     ids = network.tokenizer.backend.token_to_id
     text = torch.tensor([[ids("[CLS]"), *(ids(word.lower()) for word in WORDS), ids("[SEP]")]])
-    states = network.encoder.bert(text).last_hidden_state[0, 1:-1]
+    states = network.encoder.bert(text)[-1][0, 1:-1]
     tag_scores = network.tagger.output(torch.nn.functional.gelu(network.tagger.hidden(states))).numpy()
     mentions = [negative_log_softmax(tag_scores[i], tag) for i, tag in enumerate(TAGS) if tag != IGNORE]
     linking = []

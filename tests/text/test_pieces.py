@@ -82,7 +82,7 @@ def test_batched_windows_equal_bert_on_each_window_alone(network):
             before = [encoder.cls_id, *window.lead, *[encoder.sep_id] * bool(len(window.lead))]
             ids = torch.tensor([[*before, *pieces.ids[window.start : window.end], encoder.sep_id]])
             assert ids.shape[1] <= 32
-            expected.append(network.encoder.bert(ids).last_hidden_state[0, len(before) : -1])
+            expected.append(network.encoder.bert(ids)[-1][0, len(before) : -1])
     batch = lay_out(texts, encoder)
     assert any(group.mask is not None for group in batch.groups)
     torch.testing.assert_close(network.encode(batch)[0], torch.cat(expected), atol=1e-5, rtol=1e-4)

@@ -40,7 +40,7 @@ def test_each_epoch_has_every_training_chunk_once_in_a_new_order(arguments, tmp_
     source, corpus = run.batch_source(), run.corpus
     n = source.batches_per_epoch
     epochs = [np.concatenate([source.contexts(i) for i in range(e * n, (e + 1) * n)]) for e in range(2)]
-    n_chunks = sum(len(corpus.arrays(index).recognised) for index in corpus.training)
+    n_chunks = sum(len(corpus.article(index).recognised) for index in corpus.training)
     assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(n_chunks))
     assert epochs[0].tolist() != epochs[1].tolist()
     assert set(source.articles) == set(corpus.training) == set(range(len(corpus))) - set(corpus.held_out)
@@ -70,7 +70,7 @@ def test_mentions_keep_their_words_and_entities(arguments, tmp_path, changes):
     source = run.batch_source()
     batches = [source.batch(index) for index in range(source.batches_per_epoch)]
     found = [link for batch in batches for link in links(run, batch)]
-    assert len(found) >= sum((run.corpus.arrays(index).rows >= 0).sum() for index in run.corpus.training)
+    assert len(found) >= sum((run.corpus.article(index).rows >= 0).sum() for index in run.corpus.training)
     assert {key for text, key in found if text == "paris"} == {"Paris", "Paris,_Texas"}
     assert {text for text, key in found if key == "Panic!_at_the_Disco"} == {"panic ! at the disco"}
     longest = max(group.ids.shape[1] for batch in batches for group in batch.pieces.groups)
@@ -103,7 +103,7 @@ def test_the_losses_equal_a_direct_computation(arguments, tmp_path):
     # Each context on its own, with no padding.
     texts = [ids[batch.pieces.text_ids == text].tolist() for text in range(3)]
     states = torch.cat(
-        [bert(torch.tensor([[special.cls_id, *text, special.sep_id]]))[0][0, 1:-1] for text in texts]
+        [bert(torch.tensor([[special.cls_id, *text, special.sep_id]]))[-1][0, 1:-1] for text in texts]
     )
     spans = network.span_head(torch.cat([states[batch.first_pieces], states[batch.last_pieces]], dim=1))
     scores = spans @ network.table.weight[batch.shared.entities.rows].T

@@ -21,7 +21,7 @@ def kb():
 
 def sample(kb, names, *, seed=0, n_contexts=1, n_entities=None, **settings):
     sampler = NegativeSampler(kb, Learning(**settings), n_entities)
-    contexts = ([item] * n_contexts for item in (GOLD, PAGE, names))
+    contexts = ([item] * n_contexts for item in (GOLD, PAGE, alias_numbers(kb, names)))
     rows = sampler.sample(*contexts, np.random.default_rng(seed)).tolist()
     assert rows == sorted(set(rows))
     return set(rows)
@@ -51,9 +51,8 @@ def test_every_context_brings_its_own_random_entities(kb):
     assert len(sample(kb, [], n_contexts=4, page_candidates=0)) == 2 + 4 * 766
 
 
-def test_names_and_their_numbers_give_the_same(kb):
-    names = ["ALPHA", "unheard of", "rare"]
-    assert sample(kb, names) == sample(kb, alias_numbers(kb, names))
+def test_a_name_in_any_case_has_its_senses(kb):
+    assert sample(kb, ["ALPHA", "unheard of", "rare"]) == sample(kb, ["alpha", "no such name", "Rare"])
 
 
 def test_only_rows_below_the_limit_are_drawn(kb):

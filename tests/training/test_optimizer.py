@@ -2,6 +2,7 @@ import pytest
 import torch
 from safetensors.torch import load, save
 
+from spacy_el.errors import UserError
 from spacy_el.model import files
 from spacy_el.model.architecture import Architecture
 from spacy_el.training.optimizer import Optimizer
@@ -87,6 +88,7 @@ def test_its_state_goes_through_safetensors(new_network, kind):
     second.load_state_dict(first.state_dict())
     second.table.weight.copy_(first.table.weight)
     restored.load_state_dict(load(save(optimizer.state_dict())))
+    restored.row_state.update(load(save(optimizer.row_state)))
     step(first, optimizer, ROWS[1])
     step(second, restored, ROWS[1])
     assert torch.equal(first.table.weight, second.table.weight)
@@ -122,7 +124,8 @@ def test_a_gradient_that_is_not_finite_changes_nothing(new_network):
     network, before = new_network(), new_network()
     optimizer = Optimizer(network, Learning())
     backward(network, network.table.lookup(torch.tensor([1])) * torch.nan)
-    assert not optimizer.step(0.01, 1.0) < torch.inf
+    with pytest.raises(UserError, match="not finite at step 1"):
+        optimizer.step(0.01, 1.0)
     torch.testing.assert_close(network.state_dict(), before.state_dict())
     assert torch.equal(network.table.weight, before.table.weight)
     assert step(network, optimizer, [1]) < torch.inf

@@ -83,10 +83,10 @@ class Encoder(nn.Module):
             if layers:
                 last.append(encode_unpadded(self.bert.embeddings, layers, group))
                 continue
-            output = self.bert(group.ids, group.mask)
-            last.append(output.last_hidden_state.flatten(0, 1).index_select(0, group.sources))
+            states = self.bert(group.ids, group.mask)
+            last.append(states[-1].flatten(0, 1).index_select(0, group.sources))
             if self.linking_layer:
-                linking.append(output.hidden_states[self.linking_layer].flatten(0, 1)[group.sources])
+                linking.append(states[self.linking_layer].flatten(0, 1)[group.sources])
         last_states = pieces.in_order(last)
         return pieces.in_order(linking) if linking else last_states, last_states
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -33,13 +32,6 @@ class BertSettings:
     type_vocab_size: int = 2
     layer_norm_eps: float = 1e-12
     pad_token_id: int | None = 0
-
-
-class BertOutput(NamedTuple):
-    """Each is (n_windows, length, width). `hidden_states` start with the embeddings."""
-
-    last_hidden_state: Tensor
-    hidden_states: list[Tensor]
 
 
 class BertEmbeddings(nn.Module):
@@ -110,13 +102,16 @@ class Bert(nn.Module):
         self.encoder = nn.ModuleDict({"layer": nn.ModuleList(self.layers)})
         self.apply(_initialise)
 
-    def forward(self, ids: Tensor, mask: Tensor | None = None) -> BertOutput:
-        """ids, mask: (n_windows, length); padding is False."""
+    def forward(self, ids: Tensor, mask: Tensor | None = None) -> list[Tensor]:
+        """The embeddings and then each layer's outputs, all (n_windows, length, width).
+
+        ids, mask: (n_windows, length); padding is False
+        """
         embedded = self.embeddings(ids, torch.arange(ids.shape[1], device=ids.device))
         states = [self.embeddings.dropout(embedded)]
         for layer in self.layers:
             states.append(layer(states[-1], mask))
-        return BertOutput(states[-1], states)
+        return states
 
 
 def _initialise(module: nn.Module) -> None:

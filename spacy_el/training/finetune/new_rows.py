@@ -23,8 +23,8 @@ def rows_from_names(network: Network, names: Sequence[str], descriptions: Sequen
     rivals = network.table.weight[:_N_RIVALS].to(network.device, torch.float32)
     rows = []
     for start in range(0, len(names), _BATCH_TEXTS):
-        own = slice(start, start + _BATCH_TEXTS)
-        directions = F.normalize(_span_vectors(network, names[own], descriptions[own]), dim=1)
+        batch = slice(start, start + _BATCH_TEXTS)
+        directions = F.normalize(_span_vectors(network, names[batch], descriptions[batch]), dim=1)
         rows.append(directions * (directions @ rivals.T).amax(dim=1, keepdim=True).clamp(min=1e-3))
     return torch.cat(rows)
 

@@ -20,7 +20,7 @@ from spacy_el.training.finetune.gold import Counted, GoldDocument, label_documen
 from spacy_el.training.finetune.history import History
 from spacy_el.training.optimizer import Optimizer
 from spacy_el.training.settings import Learning
-from spacy_el.training.step import training_losses, update_weights
+from spacy_el.training.step import training_losses
 
 # Each cache holds this many pieces at most: about 1 GB of encodings, or 2 GB of candidates.
 _CACHED_PIECES = 1_200_000
@@ -78,7 +78,7 @@ class FineTuning:
         return training_losses(network, batch, encode)
 
     def step(self, learn_rate: float, grad_clip: float) -> None:
-        update_weights(self.optimizer, learn_rate, grad_clip)
+        self.optimizer.step(learn_rate, grad_clip)
         self.linker.forget_search()
         if self.learning.train_tagger and not self.linker.lessons.has_trained_tagger:
             self.linker.lessons = replace(self.linker.lessons, has_trained_tagger=True)

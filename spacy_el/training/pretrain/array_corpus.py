@@ -4,9 +4,8 @@ Pieces, chunks, mentions and counted aliases are each numbered through the whole
 arrays say where each owner's share starts.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,51 +16,6 @@ from spacy_el.storage.texts import Texts
 # The row of a mention that is known to have no entity. NO_ENTITY is for one whose entity is unknown.
 KNOWN_NIL = -2
 Columns: TypeAlias = dict[str, np.ndarray]
-
-
-@dataclass(frozen=True)
-class ArticleArrays:
-    """An article without its strings. Pieces count from its start.
-
-    row: that of its subject, or NO_ENTITY
-    ids, shapes, tags: (n_pieces,)
-    chunk_offsets: (n_chunks + 1,) in pieces
-    recognised: (n_chunks,) whether a named entity recogniser has marked the chunk's names
-    first_pieces, last_pieces: (n_mentions,) inclusive, in order
-    rows: (n_mentions,) in the knowledge base, or NO_ENTITY or KNOWN_NIL
-    types: (n_mentions,) positions in the corpus's `labels`, or IGNORE
-    is_name: (n_mentions,) false for a link that is no mention to detect
-    counted_rows, counted_uses: (n_counted,) what it added to the knowledge base's counts, alias by alias
-    """
-
-    row: int
-    ids: np.ndarray
-    shapes: np.ndarray
-    tags: np.ndarray
-    chunk_offsets: np.ndarray
-    recognised: np.ndarray
-    first_pieces: np.ndarray
-    last_pieces: np.ndarray
-    rows: np.ndarray
-    types: np.ndarray
-    is_name: np.ndarray
-    counted_rows: np.ndarray
-    counted_uses: np.ndarray
-
-
-@dataclass(frozen=True)
-class CorpusArticle(ArticleArrays):
-    """texts: (n_mentions,), counted_texts: (n_counted,)"""
-
-    key: str
-    texts: list[str]
-    counted_texts: list[str]
-
-    @property
-    def counted(self) -> list[tuple[str, int, int]]:
-        """(alias text, row, n_uses)"""
-        columns = self.counted_texts, self.counted_rows.tolist(), self.counted_uses.tolist()
-        return list(zip(*columns, strict=True))
 
 
 class ArrayCorpus(Store):
@@ -117,40 +71,50 @@ class ArrayCorpus(Store):
             return rows
         return np.where(self.parts["is_guessed"][mentions], NO_ENTITY, rows)
 
-    def arrays(self, index: int) -> ArticleArrays:
-        return ArticleArrays(**self._array_fields(index))
-
-    def article(self, index: int) -> CorpusArticle:
-        mentions, counted = self._share("article_mention", index), self._share("article_counted", index)
-        return CorpusArticle(
-            **self._array_fields(index),
-            key=Texts.stored(self.parts, "key")[index],
-            texts=Texts.stored(self.parts, "mention_text").between(mentions.start, mentions.stop),
-            counted_texts=Texts.stored(self.parts, "counted_text").between(counted.start, counted.stop),
-        )
+    def article(self, index: int) -> "Article":
+        return Article(self, index)
 
     def page_rows(self, index: int) -> np.ndarray:
         """The distinct entities that an article links, in its text or elsewhere."""
-        return self.parts["page_rows"][self._share("article_page", index)]
+        return self.parts["page_rows"][self.share("page", index)]
 
-    def _share(self, name: str, index: int) -> slice:
-        offsets = self.parts[f"{name}_offsets"]
-        return slice(int(offsets[index]), int(offsets[index + 1]))
+    def share(self, name: str, index: int) -> slice:
+        """An article's part of all chunks, mentions, counted aliases or page rows."""
+        return slice(*self.parts[f"article_{name}_offsets"][index : index + 2].tolist())
 
-    def _array_fields(self, index: int) -> dict[str, Any]:
-        parts = self.parts
-        chunks, mentions, counted = (
-            self._share(f"article_{name}", index) for name in ("chunk", "mention", "counted")
-        )
+
+class Article:
+    """One article of a corpus. Its pieces count from its start, and its strings are decoded on demand."""
+
+    def __init__(self, corpus: ArrayCorpus, index: int) -> None:
+        self._parts = parts = corpus.parts
+        self._mentions, self._counted = corpus.share("mention", index), corpus.share("counted", index)
+        chunks, mentions = corpus.share("chunk", index), self._mentions
         offsets = parts["chunk_offsets"][chunks.start : chunks.stop + 1]
         start, end = offsets[0], offsets[-1]
-        return {
-            "row": int(parts["subject_rows"][index]),
-            "ids": parts["ids"][start:end].astype(np.int32),
-            "chunk_offsets": offsets - start,
-            "recognised": parts["recognised"][chunks],
-            **{name: parts[name][start:end] for name in ("shapes", "tags")},
-            **{name: parts[name][mentions] - start for name in ("first_pieces", "last_pieces")},
-            **{name: parts[name][mentions] for name in ("rows", "types", "is_name")},
-            **{name: parts[name][counted] for name in ("counted_rows", "counted_uses")},
-        }
+        # That of its subject, or NO_ENTITY.
+        self.row = int(parts["subject_rows"][index])
+        # (n_pieces,)
+        self.ids = parts["ids"][start:end].astype(np.int32)
+        self.shapes, self.tags = parts["shapes"][start:end], parts["tags"][start:end]
+        # (n_chunks + 1,) in pieces, and (n_chunks,) whether a recogniser has marked the chunk's names.
+        self.chunk_offsets, self.recognised = offsets - start, parts["recognised"][chunks]
+        # (n_mentions,) inclusive, in order.
+        self.first_pieces = parts["first_pieces"][mentions] - start
+        self.last_pieces = parts["last_pieces"][mentions] - start
+        # A row may be NO_ENTITY or KNOWN_NIL. A type is a position in the corpus's `labels`, or IGNORE.
+        self.rows, self.types = parts["rows"][mentions], parts["types"][mentions]
+        # False for a link that is no mention to detect.
+        self.is_name = parts["is_name"][mentions]
+        self.counted_rows = parts["counted_rows"][self._counted]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return Texts.stored(self._parts, "mention_text").between(self._mentions.start, self._mentions.stop)
+
+    @property
+    def counted(self) -> list[tuple[str, int, int]]:
+        """(alias text, row, n_uses) of what it added to the knowledge base's counts."""
+        texts = Texts.stored(self._parts, "counted_text").between(self._counted.start, self._counted.stop)
+        n_uses = self._parts["counted_uses"][self._counted]
+        return list(zip(texts, self.counted_rows.tolist(), n_uses.tolist(), strict=True))

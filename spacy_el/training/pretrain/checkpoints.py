@@ -36,7 +36,7 @@ def save_checkpoint(path: Path, trainer: Trainer, settings: Mapping[str, Any]) -
             blocks = (block.numpy() for block in gathered_blocks(share, n_rows, cluster))
             save_blocks(scratch / name, blocks, (n_rows, *share.shape[1:]), "<f4")
         save_tensors(scratch / _WEIGHTS_FILE, trainer.network.state_dict())
-        save_tensors(scratch / _OPTIMIZER_FILE, trainer.optimizer.state_dict(with_rows=False))
+        save_tensors(scratch / _OPTIMIZER_FILE, trainer.optimizer.state_dict())
         meta = {"step": trainer.step, "tally": trainer.tally, "settings": settings}
         write_meta(scratch / META_FILE, KIND, VERSION, meta)
 

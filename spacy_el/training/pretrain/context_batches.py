@@ -1,7 +1,5 @@
 """The paper's batches: contexts shuffled over the whole corpus, with noise and shared candidates."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +8,6 @@ import torch
 from spacy_el.errors import UserError
 from spacy_el.linking.linker import Linker
 from spacy_el.model.batch import Batch
-from spacy_el.storage.ragged import Ragged
 from spacy_el.text.tags import INSIDE
 from spacy_el.text.windows import Window, WindowedText, cut_points
 from spacy_el.training.collator import LabelledPassage, n_learnable, training_batch
@@ -22,9 +19,6 @@ _POOL_BATCHES = 32
 # Each use of random numbers has its own stream.
 _ORDER, _POOL, _BATCH, _PLACES = range(4)
 
-# From the links' first pieces, their end pieces and the texts' least sizes, to the texts' starts and sizes.
-_Placement = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
-
 
 class ContextBatches:
     """An endless series of batches, each a pure function of the seed and its index."""
@@ -34,29 +28,13 @@ class ContextBatches:
     ) -> None:
         self.corpus, self.linker, self.device = corpus, linker, device
         self.learning, self.plan = learning, plan
-        place: _Placement = _centred_texts
-        if plan.long_text_share:
-            place = partial(_varied_texts, plan, linker.network.architecture.max_pieces - 2)
-        self.starts, self.ends, self.articles = context_ranges(
-            corpus,
-            corpus.training,
-            plan.pieces_around_links,
-            n_learnable(linker),
-            guessed=plan.guessed_links,
-            place=place,
+        self.starts, self.ends, self.articles, self.rows = context_ranges(
+            corpus, corpus.training, linker, plan
         )
         if not len(self.starts):
             raise UserError("The corpus has no text with links to train on. Convert a larger dump.")
         self._epoch, self._order = 0, self._shuffled(0)
         self.batches_per_epoch = -(-len(self._order) // plan.texts_per_batch)
-
-    @cached_property
-    def rows(self) -> np.ndarray:
-        """(n_contexts,) the entity of the link that each context lies around."""
-        corpus, guessed = self.corpus, self.plan.guessed_links
-        article_of_chunk = _chunks_of(corpus, corpus.training)[1]
-        links, _ = _links_in(corpus, article_of_chunk, n_learnable(self.linker), guessed=guessed)
-        return corpus.gold_rows(links, guessed=guessed)
 
     def batch(self, index: int) -> Batch:
         chosen = self.contexts(index)
@@ -119,59 +97,35 @@ class ContextBatches:
         return WindowedText(ids, shapes, [Window(start, end, ids[:0]) for start, end in pairwise(points)])
 
 
-def _centred_texts(firsts: np.ndarray, ends: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return (firsts + ends - sizes) // 2, sizes
-
-
-def _varied_texts(
-    plan: Plan, long_size: int, firsts: np.ndarray, ends: np.ndarray, sizes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Make some texts long, and put each link at a random place in its text."""
-    rng = np.random.default_rng([plan.seed, _PLACES])
-    is_long = rng.random(len(sizes)) < plan.long_text_share
-    sizes = np.where(is_long, np.maximum(sizes, long_size), sizes)
-    return rng.integers(ends - sizes, firsts, endpoint=True), sizes
-
-
 def context_ranges(
-    corpus: ArrayCorpus,
-    articles: np.ndarray,
-    pieces_around_links: int,
-    n_entities: int,
-    *,
-    guessed: bool = True,
-    place: _Placement = _centred_texts,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The first piece, end piece and article of each context of `articles`.
+    corpus: ArrayCorpus, articles: np.ndarray, linker: Linker, plan: Plan
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The first piece, end piece and article of each context of `articles`, and its link's entity, if any.
 
-    A context is a chunk, or else that many pieces of it around a link to one of the first `n_entities`.
+    A context is a chunk, or else some pieces of it around a link to an entity that the linker can learn.
     """
     parts, offsets = corpus.parts, corpus.parts["chunk_offsets"]
-    chunks, article_of_chunk = _chunks_of(corpus, articles)
-    if not pieces_around_links:
-        chunks = chunks[offsets[chunks + 1] > offsets[chunks]]
-        return offsets[chunks], offsets[chunks + 1], article_of_chunk[chunks]
-    links, chunks = _links_in(corpus, article_of_chunk, n_entities, guessed=guessed)
-    first, end = parts["first_pieces"][links], parts["last_pieces"][links] + 1
-    starts, sizes = place(first, end, np.maximum(pieces_around_links, end - first))
+    article_of_chunk = np.repeat(
+        np.arange(len(corpus), dtype=np.int32), np.diff(parts["article_chunk_offsets"])
+    )
+    is_wanted = np.isin(article_of_chunk, articles)
+    if not plan.pieces_around_links:
+        chunks = np.flatnonzero(is_wanted & (np.diff(offsets) > 0))
+        return offsets[chunks], offsets[chunks + 1], article_of_chunk[chunks], chunks[:0]
+
+    rows = corpus.gold_rows(slice(None), guessed=plan.guessed_links)
+    links = np.flatnonzero((rows >= 0) & (rows < n_learnable(linker)))
+    chunks = offsets.searchsorted(parts["first_pieces"][links], side="right") - 1
+    links, chunks = links[is_wanted[chunks]], chunks[is_wanted[chunks]]
+    firsts, ends = parts["first_pieces"][links], parts["last_pieces"][links] + 1
+    sizes = np.maximum(plan.pieces_around_links, ends - firsts)
+    if plan.long_text_share:
+        # Make some texts long, and put each link at a random place in its text.
+        rng = np.random.default_rng([plan.seed, _PLACES])
+        is_long = rng.random(len(sizes)) < plan.long_text_share
+        sizes = np.where(is_long, np.maximum(sizes, linker.network.architecture.max_pieces - 2), sizes)
+        starts = rng.integers(ends - sizes, firsts, endpoint=True)
+    else:
+        starts = (firsts + ends - sizes) // 2
     starts = np.maximum(np.minimum(starts, offsets[chunks + 1] - sizes), offsets[chunks])
-    return starts, np.minimum(starts + sizes, offsets[chunks + 1]), article_of_chunk[chunks]
-
-
-def _chunks_of(corpus: ArrayCorpus, articles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The chunks of `articles`, and for every chunk of the corpus its article, or -1 if it is another's."""
-    chunks = Ragged(np.arange(corpus.n_chunks), corpus.parts["article_chunk_offsets"]).take(articles)
-    article_of_chunk = np.full(corpus.n_chunks, -1, dtype=np.int32)
-    article_of_chunk[chunks.values] = articles[chunks.owners]
-    return chunks.values, article_of_chunk
-
-
-def _links_in(
-    corpus: ArrayCorpus, article_of_chunk: np.ndarray, n_entities: int, *, guessed: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The links to the first `n_entities` in the chunks that have an article, and the chunk of each."""
-    rows = corpus.gold_rows(slice(None), guessed=guessed)
-    links = np.flatnonzero((rows >= 0) & (rows < n_entities))
-    chunks = np.searchsorted(corpus.parts["chunk_offsets"], corpus.parts["first_pieces"][links], "right") - 1
-    wanted = article_of_chunk[chunks] >= 0
-    return links[wanted], chunks[wanted]
+    return starts, np.minimum(starts + sizes, offsets[chunks + 1]), article_of_chunk[chunks], rows[links]

@@ -17,7 +17,7 @@ from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.model.network import Network
 from spacy_el.storage.ragged import Ragged
 from spacy_el.storage.store import META_FILE, damaged, digest, resume_stage
-from spacy_el.training.pretrain.array_corpus import ArrayCorpus, ArticleArrays
+from spacy_el.training.pretrain.array_corpus import ArrayCorpus, Article
 from spacy_el.training.pretrain.corpus_links import link_samples, recent_links
 from spacy_el.workers import map_on_cores
 
@@ -120,10 +120,10 @@ def _stored_names(kb: KnowledgeBase, network: Network) -> Profiles | None:
 
 
 def _evidence_of_all(corpus: ArrayCorpus, space: TopicSpace, indices: range) -> list[Evidence]:
-    return [evidence_of(corpus.arrays(index), index, space) for index in indices]
+    return [evidence_of(corpus.article(index), index, space) for index in indices]
 
 
-def evidence_of(article: ArticleArrays, index: int, space: TopicSpace) -> Evidence:
+def evidence_of(article: Article, index: int, space: TopicSpace) -> Evidence:
     chunks = Ragged(article.ids, article.chunk_offsets)
     return gather_evidence(
         space, index, chunks, article.first_pieces, article.rows, article.counted_rows, article.row

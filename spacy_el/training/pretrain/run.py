@@ -161,13 +161,13 @@ class Run:
     def _whole_table(self) -> Iterator[None]:
         """Lend the first process's network the whole table."""
         network, cluster = self.trainer.network, self.trainer.cluster
-        own = network.table
-        whole = own.weight if cluster.size == 1 else gathered(own.weight, len(own), cluster)
+        shard = network.table
+        whole = shard.weight if cluster.size == 1 else gathered(shard.weight, len(shard), cluster)
         network.table = EntityTable(whole, saved_in_half=self.trainer.plan.half_precision_table)
         try:
             yield
         finally:
-            network.table = own
+            network.table = shard
 
     def _fixed_settings(self) -> dict[str, Any]:
         trainer, profiles = self.trainer, self.catalog.profiles

@@ -156,7 +156,7 @@ class NameWriter:
         """That of a prominent entity, drawn at random. It is empty if none is found."""
         kb = self.linker.catalog.kb
         rows = self.rng.integers(min(len(kb), _N_PROMINENT), size=_N_DRAWS)
-        found = (row for row, one in zip(rows.tolist(), self._kinds(rows), strict=True) if one == kind)
+        found = (row for row, drawn in zip(rows.tolist(), self._kinds(rows), strict=True) if drawn == kind)
         return next((without_qualifier(kb.title(row)) for row in found), "")
 
     def namesake_of(self, surname: str, row: int) -> str:

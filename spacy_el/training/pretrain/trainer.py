@@ -18,7 +18,7 @@ from spacy_el.training.cluster import Cluster
 from spacy_el.training.optimizer import Optimizer
 from spacy_el.training.settings import Learning, Plan
 from spacy_el.training.sharded_table import ShardedTable
-from spacy_el.training.step import training_losses, update_weights
+from spacy_el.training.step import training_losses
 
 
 class Trainer:
@@ -90,7 +90,7 @@ class Trainer:
                 losses[name] = losses.get(name, 0.0) + loss
 
         totals = self._totals(losses, n_pieces)
-        norm = update_weights(self.optimizer, self.plan.learn_rate_at(self.step), self.plan.grad_clip)
+        norm = self.optimizer.step(self.plan.learn_rate_at(self.step), self.plan.grad_clip)
         self.step += 1
         seconds = time.perf_counter() - started
         for name, value in dict(totals, steps=1, gradient_norm=norm, seconds=seconds, waited=waited).items():

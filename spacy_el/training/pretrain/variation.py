@@ -29,19 +29,24 @@ SMALL_WORD_WEIGHT, _SPARING_RATE = 1.1, 0.7
 
 def draw_dropout(rng: np.random.Generator) -> KnowledgeDropout:
     """One of the kinds of knowledge base that the weights will meet."""
-    salt, some = int(rng.integers(2**24)), float(rng.choice([0, 0, 0.5, 1]))
+    salt, undescribed = int(rng.integers(2**24)), float(rng.choice([0, 0, 0.5, 1]))
     kinds = {
         # Wikimedia's tables with counts, then the entities of the training text alone.
-        KnowledgeDropout(without_description=some / 2, salt=salt): 0.40,
+        KnowledgeDropout(without_description=undescribed / 2, salt=salt): 0.40,
         KnowledgeDropout(
             only_linked=True, without_description=1, without_popularity=float(rng.random() < 0.1)
         ): 0.33,
         # Entities that are newer than the counts, or gone.
         KnowledgeDropout(without_counts=0.3, without_popularity=0.1, without_entry=0.05, salt=salt): 0.10,
         # The tables alone, then a user's list.
-        KnowledgeDropout(without_counts=1, without_description=some, salt=salt): 0.09,
+        KnowledgeDropout(without_counts=1, without_description=undescribed, salt=salt): 0.09,
         KnowledgeDropout(
-            1, some / 2, float(rng.choice([0, 0.2, 1])), without_entry=0.03, as_list=True, salt=salt
+            without_counts=1,
+            without_description=undescribed / 2,
+            without_popularity=float(rng.choice([0, 0.2, 1])),
+            without_entry=0.03,
+            as_list=True,
+            salt=salt,
         ): 0.08,
     }
     drawn = list(kinds)[rng.choice(len(kinds), p=list(kinds.values()))]
