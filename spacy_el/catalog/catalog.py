@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from spacy_el.catalog.contexts import unit_rows
 from spacy_el.catalog.edits import Edits
 from spacy_el.catalog.kind_codes import (
     UNCLASSIFIED,
@@ -17,7 +18,7 @@ from spacy_el.catalog.kind_codes import (
     likely_kinds,
 )
 from spacy_el.catalog.popularity import PopularityScale, popularity_scale
-from spacy_el.catalog.profiles import Profiles, Titles, TopicSpace, unit_rows
+from spacy_el.catalog.profiles import Profiles, Titles, TopicSpace
 from spacy_el.catalog.selection import Entities, stack_entities
 from spacy_el.catalog.wording import encode_descriptions, tokenizer_identity
 from spacy_el.errors import UserError

@@ -77,7 +77,7 @@ def build_profiles(
     del counter
     inlinks = Inlinks.of_pairs(np.asarray(rows), np.asarray(articles), len(kb))
     if base is not None:
-        inlinks = _inlinks_of(base).plus(inlinks)
+        inlinks = Inlinks(base.inlinks, base.inlink_counts).plus(inlinks)
     wording = encode_wording(kb, tokenizer, base) if names_from is None else Wording.of(names_from)
     kept = np.zeros(0, np.uint8) if base is None or samples else base.kinds
     kinds = np.append(kept, _classify(kb, space, wording, contexts, np.arange(len(kept), len(kb)), samples))
@@ -187,10 +187,6 @@ def _classify(
     knows_space = space.identity == shipped_classifier().topic_space
     directions = (lambda some: unit_rows(contexts.sums(some))) if knows_space else None
     return classify(KindEvidence(wording.titles, wording.descriptions, directions, samples), rows)
-
-
-def _inlinks_of(profiles: Profiles) -> Inlinks:
-    return Inlinks(profiles.inlinks, profiles.inlink_counts)
 
 
 def _smallest_type(n_values: int) -> type:

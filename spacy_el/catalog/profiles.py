@@ -9,7 +9,6 @@ import torch
 import torch.nn.functional as F
 
 from spacy_el.catalog.contexts import Contexts
-from spacy_el.catalog.contexts import unit_rows as unit_rows
 from spacy_el.catalog.recency import RecentLinks
 from spacy_el.kb.names import without_qualifier
 from spacy_el.kb.title_index import TitleIndex
@@ -29,18 +28,12 @@ class Titles:
 
     @classmethod
     def encode(cls, titles: Sequence[str], tokenizer: PieceTokenizer) -> "Titles":
-        words: list[str] = []
-        starts, name_ends = [], []
+        parts: list[str] = []
         for title in titles:
             name = without_qualifier(title)
-            starts.append(len(words))
-            words += tokenizer.name_words(name)[:_MAX_TITLE_WORDS]
-            name_ends.append(len(words))
-            words += tokenizer.name_words(title[len(name) :])[:_MAX_TITLE_WORDS]
-        pieces = tokenizer.encode_words(words)
-        offsets = pieces.word_offsets[[*starts, len(words)]]
-        name_lengths = pieces.word_offsets[np.array(name_ends, np.int64)] - offsets[:-1]
-        return cls(Ragged(pieces.ids, offsets), name_lengths.astype(np.uint8))
+            parts += [name, title[len(name) :]]
+        pieces = tokenizer.encode_lists([tokenizer.name_words(part)[:_MAX_TITLE_WORDS] for part in parts])
+        return cls(Ragged(pieces.values, pieces.offsets[::2].copy()), pieces.lengths[::2].astype(np.uint8))
 
     @classmethod
     def concatenate(cls, parts: Sequence["Titles"]) -> "Titles":

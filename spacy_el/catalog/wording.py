@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -68,9 +67,7 @@ def tokenizer_identity(tokenizer: PieceTokenizer) -> str:
 def encode_descriptions(texts: Sequence[str], tokenizer: PieceTokenizer) -> Ragged:
     """The first pieces of each text."""
     words = [text.split(maxsplit=MAX_DESCRIPTION_PIECES)[:MAX_DESCRIPTION_PIECES] for text in texts]
-    pieces = tokenizer.encode_words(list(chain.from_iterable(words)))
-    whole = Ragged(pieces.ids, pieces.word_offsets[list(accumulate(map(len, words), initial=0))])
-    return whole.take(np.arange(len(texts)), MAX_DESCRIPTION_PIECES)
+    return tokenizer.encode_lists(words).take(np.arange(len(texts)), MAX_DESCRIPTION_PIECES)
 
 
 def _descriptions(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from spacy_el.model.batch import EncoderOutput
 from spacy_el.text.decoding import decode_mentions
 from spacy_el.text.elision import mend_elisions
 from spacy_el.text.mentions import Mention, Spotted
-from spacy_el.text.passages import Passage, covered
+from spacy_el.text.passages import Passage
 from spacy_el.text.tags import OUTSIDE
 
 # A spot with a lower logit is dropped. One below 0 links only under a low threshold.
@@ -28,7 +29,7 @@ def detect_mentions(
     logits = _logits_by_word(passages, output)
     tagged = [_tagged(linker, *pair) for pair in zip(passages, logits, strict=True)]
     spots = defaultdict(list)
-    if evidence := _spot_evidence(linker, passages, tagged, output):
+    if evidence := spot_evidence(linker, passages, output, tagged):
         for spot, logit in zip(evidence.spots, score_spots(linker, evidence), strict=True):
             spots[id(spot.passage)].append((spot, logit))
     found = []
@@ -45,17 +46,14 @@ def detect_mentions(
     return found
 
 
-def spot_evidence(linker: Linker, passages: Sequence[Passage], output: EncoderOutput) -> SpotEvidence | None:
-    """What the spotter reads in `detect_mentions`, or None if there is no spot."""
-    tagged = [
-        _tagged(linker, *pair) for pair in zip(passages, _logits_by_word(passages, output), strict=True)
-    ]
-    return _spot_evidence(linker, passages, tagged, output)
-
-
-def _spot_evidence(
-    linker: Linker, passages: Sequence[Passage], tagged: Sequence[Sequence[Mention]], output: EncoderOutput
+def spot_evidence(
+    linker: Linker,
+    passages: Sequence[Passage],
+    output: EncoderOutput,
+    tagged: Sequence[Sequence[Mention]] | None = None,
 ) -> SpotEvidence | None:
+    """What the spotter reads, or None if there is no spot. `tagged` spares finding those names again."""
+    tagged = tagged or [*map(partial(_tagged, linker), passages, _logits_by_word(passages, output))]
     spots = find_spots(linker, passages, tagged)
     return SpotEvidence(linker, passages, tagged, spots, output) if spots else None
 
@@ -67,10 +65,10 @@ def _logits_by_word(passages: Sequence[Passage], output: EncoderOutput) -> list[
 
 
 def _mark_disputed(passage: Passage, given: Sequence[Mention], detected: Sequence[Mention]) -> None:
-    firsts, lasts = np.array([(m.first_piece, m.last_piece) for m in detected], np.int64).reshape(-1, 2).T
-    is_detected = covered(firsts, lasts + 1, len(passage.pieces.ids))
+    is_detected = passage.is_covered_by(detected)
     for mention in given:
-        mention.is_disputed = bool(is_detected[mention.first_piece : mention.last_piece + 1].any())
+        first, last = passage.words_of(mention)
+        mention.is_disputed = bool(is_detected[first : last + 1].any())
 
 
 def _resolve_overlaps(
@@ -89,7 +87,7 @@ def _resolve_overlaps(
             mentions[span].spotted = Spotted(spot.text, spot.matches, logit)
             if logit > 0:
                 ranks[span] = spot.end - spot.start, logit
-    is_taken, kept = passage.document.is_taken[passage.words].tolist(), []
+    is_taken, kept = passage.is_taken.tolist(), []
     for span in sorted(mentions, key=ranks.__getitem__, reverse=True):
         first, last = passage.words_of(mentions[span])
         if not any(is_taken[first : last + 1]):
@@ -100,14 +98,9 @@ def _resolve_overlaps(
 
 def _tagged(linker: Linker, passage: Passage, logits: np.ndarray) -> list[Mention]:
     """logits: (n_words, n_tags)"""
-    taken, words = passage.document.is_taken, passage.words
-    spans = decode_mentions(logits, taken[words], passage.follows_break)
-    mentions = [
-        passage.mention(first, last)
-        for first, last in mend_elisions(passage, spans, linker.catalog.uses)
-        # A given span may lie between two words, on one that has no pieces.
-        if not passage.document.spans or not taken[words[first] : words[last]].any()
-    ]
+    spans = decode_mentions(logits, passage.is_taken, passage.follows_break)
+    spans = [span for span in mend_elisions(passage, spans, linker.catalog.uses) if passage.is_free(*span)]
+    mentions = (passage.mention(*span) for span in spans)
     names = [mention for mention in mentions if any(map(str.isalnum, mention.text))]
     return with_firm_names(linker.catalog, passage, names, _name_probabilities(logits))
 

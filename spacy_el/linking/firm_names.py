@@ -50,9 +50,9 @@ def with_firm_names(
     for first, last in spans:
         firm = passage.mention(first, last)
         others = [other for other in mentions if other.start < firm.start or other.end > firm.end]
-        is_free = not any(other.start < firm.end and firm.start < other.end for other in others)
-        is_taken = passage.document.is_taken[passage.words[first] : passage.words[last] + 1].any()
-        if is_free and not is_taken and not passage.follows_break[first + 1 : last + 1].any():
+        is_crossed = any(other.start < firm.end and firm.start < other.end for other in others)
+        is_broken = passage.follows_break[first + 1 : last + 1].any()
+        if passage.is_free(first, last) and not is_crossed and not is_broken:
             mentions = sorted([*others, firm], key=lambda mention: mention.start)
     return mentions
 

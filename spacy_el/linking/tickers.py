@@ -84,13 +84,8 @@ def untagged_tickers(linker: Linker, passage: Passage, mentions: Sequence[Mentio
     """The uses of the document's codes that no mention covers."""
     if not (codes := passage.longer_names.by_code):
         return []
-    is_covered = passage.document.is_taken[passage.words]
-    for first, last in map(passage.words_of, mentions):
-        is_covered[first : last + 1] = True
-    places = (
-        place for place, word in enumerate(passage.word_texts) if word in codes and not is_covered[place]
-    )
-    uses = (passage.mention(place, place) for place in places)
+    places = np.flatnonzero(~passage.is_taken & ~passage.is_covered_by(mentions)).tolist()
+    uses = (passage.mention(place, place) for place in places if passage.word_texts[place] in codes)
     return [mention for mention in uses if _is_used_as_code(linker, passage, mention, mention.text)]
 
 

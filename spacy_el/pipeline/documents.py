@@ -16,15 +16,10 @@ from spacy_el.training.finetune.gold import GoldDocument
 
 
 def plain_document(
-    doc: Doc,
-    spans: Sequence[tuple[int, int]] = (),
-    *,
-    detect: bool = False,
-    given: Given | None = None,
-    word_vectors: np.ndarray | None = None,
+    doc: Doc, spans: Sequence[tuple[int, int]] = (), *, detect: bool = False, given: Given | None = None
 ) -> Document:
     starts, lengths = doc.to_array([IDX, LENGTH]).astype(np.int64).reshape(-1, 2).T
-    return Document(doc.text, starts, starts + lengths, spans, detect, given, word_vectors)
+    return Document(doc.text, starts, starts + lengths, spans, detect, given)
 
 
 def check_given(document: Document) -> None:

@@ -20,13 +20,12 @@ _BY_OFFSETS = "el_results"
 
 
 def register_extensions() -> None:
-    accessors: dict[str, dict[str, Any]] = {
-        field: {"getter": partial(_read, field), "setter": partial(_write, field)} for field in _FIELDS
-    }
-    accessors |= {"start_char": {"getter": _start_char}, "end_char": {"getter": _end_char}}
-    for field, functions in accessors.items():
+    for field in _FIELDS:
         if not Span.has_extension(f"el_{field}"):
-            Span.set_extension(f"el_{field}", **functions)
+            Span.set_extension(f"el_{field}", getter=partial(_read, field), setter=partial(_write, field))
+    for side, name in enumerate(("el_start_char", "el_end_char")):
+        if not Span.has_extension(name):
+            Span.set_extension(name, getter=partial(_edge, side))
     if not Doc.has_extension("el_entities"):
         Doc.set_extension("el_entities", getter=_entities)
 
@@ -111,12 +110,8 @@ def _write(field: str, span: Span, value: Any) -> None:
     data[_key(field, _place(span))] = value
 
 
-def _start_char(span: Span) -> int | None:
-    return None if _read("score", span) is None else name_offsets(span)[0]
-
-
-def _end_char(span: Span) -> int | None:
-    return None if _read("score", span) is None else name_offsets(span)[1]
+def _edge(side: int, span: Span) -> int | None:
+    return None if _read("score", span) is None else name_offsets(span)[side]
 
 
 def _place(span: Span) -> tuple[int, int]:

@@ -28,8 +28,8 @@ def start_of_name(passage: Passage, first: int, last: int, uses: Uses) -> int | 
 
     That word belongs to it if the capital is its own, or if the name is used more often with it: "L'Oréal".
     """
-    words, is_taken = passage.word_texts, passage.document.is_taken
-    if first and ELIDED.fullmatch(words[first - 1]) and not is_taken[passage.words[first - 1]]:
+    words = passage.word_texts
+    if first and ELIDED.fullmatch(words[first - 1]) and not passage.is_taken[first - 1]:
         first -= 1
     elif not ELIDED.fullmatch(words[first]):
         return first

@@ -1,7 +1,7 @@
 """Cuts a document into passages: the stretches that are encoded and linked together."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
@@ -61,7 +61,7 @@ class Document:
         """(n_words,) whether a span that is not open touches each word."""
         is_fixed = np.array([tuple(span) not in self.open_spans for span in self.spans], bool)
         firsts, stops = self.span_words
-        return covered(firsts[is_fixed], stops[is_fixed], len(self.words.starts))
+        return _covered(firsts[is_fixed], stops[is_fixed], len(self.words.starts))
 
     def name_at(self, start: int, end: int) -> str:
         return " ".join(self.words.plain[start:end].split())[:_MAX_NAME_LENGTH]
@@ -109,6 +109,16 @@ class Passage:
             breaks[place + 1] |= _BREAK.search(words.plain, ends[place], starts[place + 1]) is not None
         return breaks
 
+    @cached_property
+    def is_taken(self) -> np.ndarray:
+        """(n_words,) whether a span that is not open touches each word."""
+        return self.document.is_taken[self.words]
+
+    def is_free(self, first_word: int, last_word: int) -> bool:
+        """Whether no such span touches these words, or lies between them on one that has no pieces."""
+        between = slice(self.words[first_word], self.words[last_word] + 1)
+        return not self.document.spans or not self.document.is_taken[between].any()
+
     def text_of(self, first_word: int, last_word: int) -> str:
         if first_word == last_word:
             return self.word_texts[first_word][:_MAX_NAME_LENGTH]
@@ -120,6 +130,11 @@ class Passage:
             [mention.first_piece, mention.last_piece], "right"
         ).tolist()
         return first - 1, last - 1
+
+    def is_covered_by(self, mentions: Iterable[Mention]) -> np.ndarray:
+        """(n_words,) whether any of the mentions touches each word."""
+        firsts, lasts = np.array([*map(self.words_of, mentions)], np.int64).reshape(-1, 2).T
+        return _covered(firsts, lasts + 1, len(self.words))
 
     def mention(self, first_word: int, last_word: int) -> Mention:
         """The mention that these words would be."""
@@ -153,7 +168,7 @@ def split_passages(
     # A span without pieces of its own, such as a zero-width character, borrows its neighbour's.
     firsts = np.minimum(offsets[first_words], n_pieces - 1)
     lasts = np.maximum(offsets[stop_words] - 1, firsts)
-    inside_span = covered(firsts + 1, lasts + 1, n_pieces)
+    inside_span = _covered(firsts + 1, lasts + 1, n_pieces)
     points = cut_points(pieces.shapes, MAX_PASSAGE_PIECES, MAX_PASSAGE_PIECES, inside_span)
     # Words are never cut, even where every place to cut is inside some span.
     points = [*offsets[word_of_piece[points[:-1]]].tolist(), n_pieces]
@@ -178,7 +193,7 @@ def split_passages(
         )
 
 
-def covered(starts: np.ndarray, stops: np.ndarray, length: int) -> np.ndarray:
+def _covered(starts: np.ndarray, stops: np.ndarray, length: int) -> np.ndarray:
     """(length,) whether each place lies in any of the ranges."""
     changes = np.bincount(starts, minlength=length + 1) - np.bincount(stops, minlength=length + 1)
     return np.cumsum(changes)[:length] > 0

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import accumulate, chain
 
 import numpy as np
 from tokenizers import Tokenizer, normalizers
 
 from spacy_el.errors import UserError
 from spacy_el.kb.names import fold, split_words
+from spacy_el.storage.ragged import Ragged
 
 # A shape is one of these cases, plus the flags below.
 LOWER, CAPITALISED, UPPER, DIGITS, PUNCTUATION, OTHER = range(6)
@@ -85,6 +86,11 @@ class PieceTokenizer:
         shapes[offsets[1:][endings == _ENDS_LINE]] |= STARTS_SENTENCE | STARTS_LINE
         shapes[0] |= STARTS_SENTENCE | STARTS_LINE
         return Pieces(ids, shapes[:n_pieces], offsets)
+
+    def encode_lists(self, texts: Sequence[Sequence[str]]) -> Ragged:
+        """The piece ids of each list of words."""
+        pieces = self.encode_words(list(chain.from_iterable(texts)))
+        return Ragged(pieces.ids, pieces.word_offsets[list(accumulate(map(len, texts), initial=0))])
 
     def name_words(self, name: str) -> list[str]:
         """The words of a title or a name, spelt so that they get the pieces that they have in a text."""

@@ -26,13 +26,8 @@ class Features:
     """Holds what several features share, computed when the first one asks."""
 
     def __init__(self, pairs: Pairs) -> None:
-        assert (
-            pairs.entities.titles is not None
-            and pairs.entities.contexts is not None
-            and pairs.space is not None
-        )
-        self.pairs = pairs
-        self._columns: dict[str, np.ndarray] = {}
+        assert pairs.entities.titles is not None and pairs.entities.contexts is not None and pairs.space
+        self.pairs, self.space = pairs, pairs.space
         self.piece_weights = pairs.space.piece_weights
         self.contexts = pairs.entities.contexts[pairs.entity]
         titles = pairs.entities.titles.take(pairs.entity)
@@ -46,8 +41,7 @@ class Features:
 
     def compute(self, names: Sequence[str]) -> np.ndarray:
         """(n_pairs, n_features)"""
-        self._columns |= {name: FEATURES[name](self) for name in names if name not in self._columns}
-        return np.stack([self._columns[name] for name in names], axis=1, dtype=np.float32)
+        return np.stack([FEATURES[name](self) for name in names], axis=1, dtype=np.float32)
 
     @cached_property
     def coherence(self) -> Coherence:
@@ -56,8 +50,7 @@ class Features:
     @cached_property
     def name_pieces(self) -> Ragged:
         words = [(name.words or name.folded).split() for name in self.pairs.names]
-        pieces = self.pairs.catalog.tokenizer.encode_words([word for name in words for word in name])
-        return Ragged(pieces.ids, pieces.word_offsets[np.cumsum([0, *map(len, words)])])
+        return self.pairs.catalog.tokenizer.encode_lists(words)
 
     @cached_property
     def in_name(self) -> np.ndarray:
@@ -88,8 +81,7 @@ class Features:
 
     @cached_property
     def rest_vectors(self) -> np.ndarray:
-        assert self.pairs.space is not None
-        return self.pairs.space.vectors(self.rests)
+        return self.space.vectors(self.rests)
 
     @cached_property
     def glosses(self) -> Glosses:
