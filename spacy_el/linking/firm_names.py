@@ -18,6 +18,7 @@ _CONJUNCTIONS = {" and ": " & ", " & ": " and "}
 _FIRMS = [KINDS.index("company"), KINDS.index("band")]
 # A digit beside a letter, in a word that is no sum of money and no part of a number.
 _WITH_DIGIT = re.compile(r"(?<![\w$€£¥.,/-])(?:\d{1,2}-?[A-Za-z]+|[A-Z]\d{1,2})(?![\w-])")
+_QUANTITY = re.compile(r"\d+[KMB]")
 # The mention head has seen few such names, and seldom gives one even odds.
 _MIN_NAME_PROBABILITY = 0.2
 _MIN_USES = 3
@@ -73,8 +74,11 @@ def _with_digits(catalog: Catalog, passage: Passage, probabilities: np.ndarray) 
     starts, ends = passage.word_starts, passage.word_ends
     for found in _WITH_DIGIT.finditer(passage.document.words.plain, starts[0], ends[-1]):
         first, last = int(starts.searchsorted(found.start())), int(ends.searchsorted(found.end()))
-        is_whole = first <= last and starts[first] == found.start() and ends[last] == found.end()
-        if is_whole and probabilities[first : last + 1].mean() >= _MIN_NAME_PROBABILITY:
+        if not (first <= last and starts[first] == found.start() and ends[last] == found.end()):
+            continue
+        # In "3M people" the letter may look like a name, so the number must do so too.
+        of_words = probabilities[first : last + 1]
+        if (of_words.min() if _QUANTITY.fullmatch(found[0]) else of_words.mean()) >= _MIN_NAME_PROBABILITY:
             rows = _usual_firm(catalog, found[0], _MIN_USES)
             # In its own case, since "3m" is three metres.
             if any(catalog.title(row).startswith(found[0]) for row in rows):
