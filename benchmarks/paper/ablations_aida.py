@@ -27,9 +27,7 @@ def aida_accuracy(recipe, run, aida, contexts):
     kb = subset_kb(run.catalog.kb, np.arange(len(network.table)))
     results = {}
     with tempfile.TemporaryDirectory() as weights:
-        export_pipeline(
-            recipe.config, Linker(network, Catalog(kb, None, network.tokenizer)), Path(weights), {}
-        )
+        export_pipeline(recipe.nlp, Linker(network, Catalog(kb, None, network.tokenizer)), Path(weights), {})
         for context in contexts:
             spacy.util.fix_random_seed(recipe.plan.seed)
             nlp = spacy.blank("en")

@@ -8,8 +8,6 @@ from itertools import chain, count
 from pathlib import Path
 
 from spacy.language import Language
-from spacy.util import load_model_from_config
-from thinc.api import Config
 
 from spacy_el.errors import UserError
 from spacy_el.linking.linker import Linker
@@ -51,12 +49,13 @@ def set_aside(nlp: Language, path: Path) -> Path:
     return aside
 
 
-def export_pipeline(config: Config, linker: Linker, path: Path, scores: Mapping[str, float]) -> None:
-    """Write a pretrained linker as a normal spaCy pipeline."""
-    nlp = load_model_from_config(config, auto_fill=True)
-    for _, component in nlp.components:
-        if isinstance(component, EntityLinkerPT):
-            # Not `hold`, which would move a network that is still training.
-            shim_of(component.model).linker = linker
+def export_pipeline(nlp: Language, linker: Linker, path: Path, scores: Mapping[str, float]) -> None:
+    """Write a pretrained linker as a normal spaCy pipeline, into the one component of `nlp`."""
+    ((_, component),) = nlp.components
+    assert isinstance(component, EntityLinkerPT)
+    # Not `hold`, which would move a network that is still training.
+    shim_of(component.model).linker = linker
     nlp.meta.update(name="entity_linker", description="Links names to entities.", performance=dict(scores))
     nlp.to_disk(path)
+    # It may hold a gathered copy of the whole table.
+    shim_of(component.model).linker = None

@@ -134,7 +134,7 @@ class _SpacyHost:
         )
 
     def export(self, linker: Linker, path: Path, scores: dict[str, float]) -> None:
-        export_pipeline(self.recipe.config, linker, path, scores)
+        export_pipeline(self.recipe.nlp, linker, path, scores)
 
     def forecast(self, n_steps: int, seconds: float) -> None:
         count, unit = next(

@@ -19,6 +19,7 @@ from tests.training.tiny_runs import LEARNING, convert_world, exported_linker, n
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 NAME = "entity_linker_pt"
+ONE_STEP = {"training.max_steps": 1}
 TEXTS = ["The fjord of Oslo in norway.", "Cattle ranch near Paris in texas county."]
 
 
@@ -51,7 +52,7 @@ def distil(script, trained_path, corpus_path, tmp_path_factory):
 @pytest.fixture(scope="module")
 def student_path(distil, tmp_path_factory):
     folder, nlp = tmp_path_factory.mktemp("student"), spacy.blank("en")
-    shim_of(nlp.add_pipe(NAME).model).hold(distil(folder, 150))
+    shim_of(nlp.add_pipe(NAME).model).hold(distil(folder, 60))
     nlp.to_disk(folder / "pipeline")
     return folder / "pipeline"
 
@@ -105,6 +106,7 @@ def test_pretraining_goes_on_from_weights_and_trains_their_student(student_path,
         "paths.weights": student_path.with_name("student.zip"),
         LEARNING + "train_encoder": True,
         LEARNING + "train_tagger": False,
+        "training.eval_frequency": 6,
     }
     start, run = load_weights(str(student_path), NAME), new_run(arguments(changes, "small.cfg"), tmp_path)
     oslo = [linker.kb.row("Oslo") for linker in (start.catalog, run.catalog)]
@@ -127,11 +129,14 @@ def test_pretraining_goes_on_from_weights_and_trains_their_student(student_path,
 
 def test_fine_tuning_can_train_a_student(encoder):
     model = world.small_model(encoder, student_width=64) | {"learning": {"train_encoder": True, "noise": 0.0}}
-    untrained, nlp = (world.train(model, world.marked_texts(15), n_epochs=n_epochs) for n_epochs in (0, 8))
+    untrained, nlp = (world.train(model, world.marked_texts(15), n_epochs=n_epochs) for n_epochs in (0, 4))
     before, after = (
-        shim_of(one.get_pipe(NAME).model).loaded().network.encoder.student for one in (untrained, nlp)
+        shim_of(pipeline.get_pipe(NAME).model).loaded().network.encoder.student
+        for pipeline in (untrained, nlp)
     )
-    # Both start from one seed. Weights of two seeds would differ by four thirds of their size.
+    # No text reaches the last position, so it shows that both had the same start.
+    assert torch.equal(after.positions[-1], before.positions[-1])
+    assert not any(map(torch.equal, after.parameters(), before.parameters()))
     assert 0 < (after.input.weight - before.input.weight).abs().mean() < before.input.weight.abs().mean()
     assert ("Oslo", "Oslo") in world.links(nlp(TEXTS[0]))
 
@@ -139,11 +144,11 @@ def test_fine_tuning_can_train_a_student(encoder):
 def test_a_run_does_not_resume_without_the_weights_that_it_went_on_from(arguments, tmp_path):
     """The two have one architecture, and differ only in their topic spaces."""
     first = tmp_path / "first"
-    assert not spacy_el("pretrain", *arguments({}, "small.cfg"), "-o", first).failed
+    assert not spacy_el("pretrain", *arguments(ONE_STEP, "small.cfg"), "-o", first).failed
     other = convert_world(tmp_path, n_articles=30)
     command = [
         "pretrain",
-        *arguments({"paths.corpus": other}, "small.cfg"),
+        *arguments(ONE_STEP | {"paths.corpus": other}, "small.cfg"),
         "-o",
         tmp_path / "second",
         "--resume",
