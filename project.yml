@@ -73,8 +73,9 @@ vars:
   multilingual_student_corpora: ""
   multilingual_student_steps: 3500
 
-  # For the kinds and the matcher: the benchmarks' folder, whose wikipedia-tables/ has classes and descriptions.
+  # For the kinds, joins and matcher: the benchmarks' folder, whose wikipedia-tables/ has classes and descriptions.
   labelled_data: "assets"
+  joins_lists: 2000
 
 directories: ["assets", "corpus", "training", "metrics", "packages"]
 
@@ -253,6 +254,13 @@ commands:
     help: "Retrain the judges of a user's names"
     script:
       - python -m scripts.train_matcher "${vars.labelled_data}" --work corpus/matcher
+
+  - name: joins
+    help: "Retrain the model that joins a list's entries to articles"
+    script:
+      - >-
+        python -m scripts.train_joins "${vars.labelled_data}/wikipedia-tables" --lists ${vars.joins_lists}
+        --output spacy_el/model/joins.safetensors
 
   - name: multilingual
     help: "Rebuild the multilingual weights"

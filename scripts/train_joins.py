@@ -5,7 +5,7 @@
 The descriptions of private things below are model-written.
 """
 
-import sys
+import argparse
 from collections import defaultdict
 from dataclasses import replace
 from itertools import accumulate
@@ -98,12 +98,12 @@ def draw_list(world: World) -> list[Row]:
     return listed
 
 
-def examples(world: World) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+def examples(world: World, n_lists: int) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """The features of each namesake, the number of its entry, and whether it is the right one."""
     features, owners, is_right = [], [], []
     n_entries = 0
-    for articles, n_lists in zip(world.articles.values(), (N_LISTS, N_LISTS // 2), strict=True):
-        lists = [draw_list(world) for _ in range(n_lists)]
+    for articles, n_drawn in zip(world.articles.values(), (n_lists, n_lists // 2), strict=True):
+        lists = [draw_list(world) for _ in range(n_drawn)]
         rows = [row for listed in lists for row in listed]
         by_entry = defaultdict(list)
         for namesake in find_namesakes(articles.kb, [row.entry.name for row in rows]):
@@ -123,6 +123,8 @@ def examples(world: World) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
 def fit(features: torch.Tensor, owners: torch.Tensor, is_right: torch.Tensor) -> torch.nn.Module:
     torch.manual_seed(0)
     mean, spread = features.mean(dim=0), features.std(dim=0)
+    # In a small sample, a feature may never vary.
+    spread[spread == 0] = 1
     standard, network = (features - mean) / spread, join_network(features.shape[1])
     optimizer = torch.optim.Adam(network.parameters(), lr=0.03, weight_decay=1e-4)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, N_STEPS)
@@ -145,7 +147,13 @@ def fit(features: torch.Tensor, owners: torch.Tensor, is_right: torch.Tensor) ->
 
 
 def main() -> None:
-    save_file(fit(*examples(World(Path(sys.argv[1]), "train"))).state_dict(), WEIGHTS_PATH)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", type=Path, help="A folder with tables of classes and descriptions.")
+    parser.add_argument("--output", type=Path, default=WEIGHTS_PATH)
+    parser.add_argument("--lists", type=int, default=N_LISTS)
+    options = parser.parse_args()
+    network = fit(*examples(World(options.tables, "train"), options.lists))
+    save_file(network.state_dict(), options.output)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,8 @@ import torch
 from safetensors.torch import load_file
 from weasel.util import load_project_config
 
+from benchmarks.sets import restyled
+from spacy_el.catalog import join_scores
 from spacy_el.linking.archive import read_archive, write_archive
 from spacy_el.model.kinds import KINDS
 from spacy_el.pipeline import weights
@@ -36,10 +39,12 @@ SETTINGS = {"workers": 1, "student_steps": 2, "student_batch_pieces": 200}
 def run_here(command):
     """Stands in for `subprocess.run`, as each new process would take seconds to import torch."""
     _, program, *arguments = map(str, command)
-    if program == "-m":
+    if [program, *arguments[:1]] == ["-m", "spacy_el"]:
         finished = spacy_el(*arguments[1:])
         assert not finished.failed, finished.err
     else:
+        if program == "-m":
+            program = arguments.pop(0).replace(".", "/") + ".py"
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(sys, "argv", [program, *arguments])
             try:
@@ -113,6 +118,23 @@ def test_the_starter_and_the_kinds(run, capsys):
     assert min(map(starter.catalog.row, KEYS)) >= 0
     assert f"and the temperature {starter.temperature}" in capsys.readouterr().out
     assert len(load_file("spacy_el/model/kinds.safetensors")["output"]) == len(KINDS)
+
+
+def test_the_joins(run, monkeypatch, capsys):
+    classes = dict(zip(KEYS, cycle(["person", "company", "city", "film"]), strict=False))
+    (tables := Path("assets/wikipedia-tables")).mkdir(parents=True)
+    rows = "".join(f"{key}\tA {name}\t{name}\t\n" for key, name in {"title": "class", **classes}.items())
+    (tables / "classes.tsv.xz").write_bytes(lzma.compress(rows.encode()))
+    (tables / "descriptions.tsv.bz2").write_bytes(bz2.compress(b"title\n"))
+    # The toy world has too few entities to split, and none is famous.
+    monkeypatch.setattr(restyled, "PARTS", ("train",))
+    monkeypatch.setattr(restyled, "MIN_FAMOUS_LINKS", 0)
+    run("joins", joins_lists=10)
+    trained, shipped = load_file("spacy_el/model/joins.safetensors"), load_file(join_scores.WEIGHTS_PATH)
+    for name, weight in shipped.items():
+        assert trained[name].shape == weight.shape and trained[name].isfinite().all()
+    # A coin's loss is 0.69.
+    assert float(capsys.readouterr().out.split()[-1]) < 0.4
 
 
 def test_the_multilingual_weights_and_their_student(run, encoder, capsys):
