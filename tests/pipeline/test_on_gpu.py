@@ -99,10 +99,11 @@ def test_edits_hold_there_and_are_saved(trained_path, tmp_path):
     assert_same_links(spacy.load(tmp_path), pipelines[1])
 
 
-@pytest.mark.parametrize("recipe", ["small", "paper", "full softmax"])
+@pytest.mark.parametrize("recipe", ["small", "student", "paper", "full softmax"])
 def test_it_learns_as_on_the_cpu_and_is_stored_for_it(encoder, tmp_path, recipe):
     model = {
         "small": lambda: world.small_model(encoder),
+        "student": lambda: world.small_model(encoder, student_width=64) | {"learning": {"noise": 0.0}},
         "paper": lambda: world.paper_model(encoder),
         "full softmax": lambda: world.paper_model(encoder, full_softmax=True),
     }[recipe]()

@@ -22,11 +22,14 @@ def losses(output):
     return [json.loads(line)["losses"] for line in (output / "metrics.jsonl").read_text().splitlines()]
 
 
-@pytest.mark.parametrize("config", CONFIGS)
-def test_the_losses_match_the_cpus(gpu, arguments, tmp_path, config):
+@pytest.mark.parametrize(
+    ("config", "changes"),
+    [*((config, {}) for config in CONFIGS), ("paper.cfg", {ARCHITECTURE + "masked_lm": True})],
+)
+def test_the_losses_match_the_cpus(gpu, arguments, tmp_path, config, changes):
     found = []
     for device in (torch.device("cpu"), gpu):
-        run = new_run(arguments(NO_DROPOUT, config), tmp_path, Cluster(device=device))
+        run = new_run(arguments(NO_DROPOUT | changes, config), tmp_path, Cluster(device=device))
         batch = run.batch_source().batch(0).to(device)
         found.append({name: loss.item() for name, loss in run.trainer.network.losses(batch).items()})
     assert found[1] == pytest.approx(found[0], rel=1e-3)
