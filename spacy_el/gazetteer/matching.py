@@ -161,8 +161,10 @@ def _is_contradicted(comparison: Comparison, mentions: np.ndarray, features: np.
     is_verbatim = has("same_letters") & ~has("replaces_legal_form")
     has_verbatim = np.bincount(mentions, is_verbatim & has("same_text"))[mentions] > 0
     is_outdone = has_verbatim & ~is_verbatim & ~has("mention_has_lowercase_word")
-    swaps_numbers = comparison.equal(lambda name: " ".join(sorted(_numbers(name))))
-    swaps_numbers &= ~comparison.equal(lambda name: " ".join(_numbers(name)))
+    swaps_numbers, sides = np.zeros(len(mentions), bool), (comparison.mention, comparison.name)
+    for pair in np.flatnonzero(has("same_stems")).tolist():
+        ours, theirs = (_numbers(comparison.names[side.numbers[pair]]) for side in sides)
+        swaps_numbers[pair] = ours != theirs and sorted(ours) == sorted(theirs)
     return has("same_stems") & (is_outdone | swaps_numbers)
 
 

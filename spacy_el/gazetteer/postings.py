@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
-from spacy_el.storage.ragged import Ragged
+from spacy_el.storage.ragged import Ragged, find_sorted
 
 # A search reads this many entries, those of the query's rarest terms.
 _MAX_ENTRIES = 5000
+# The matcher, which costs far more than a search, hardly ever prefers a name that is further behind.
+_MIN_SHARE_OF_BEST = 0.7
 _BLOCK_NAMES = 2048
+_NO_NAMES = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -46,22 +50,33 @@ class Postings:
 
     def names_with(self, terms: Sequence[int], limit: int) -> list[int]:
         """The first names of each term."""
-        places, counts = self._locate(np.array(terms, self.terms.dtype))
-        return [name for place in places[counts > 0].tolist() for name in self.names[place][:limit].tolist()]
-
-    def most_alike(self, terms: np.ndarray, n_best: int, weights: np.ndarray | None = None) -> list[int]:
-        """The names that share the most rare terms with a query, for their length."""
-        places, counts = self._locate(terms)
-        order = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :]
-        order = order[: max(counts[order].cumsum().searchsorted(_MAX_ENTRIES), 1)]
-        if not len(order):
+        if not terms:
             return []
-        gains = idf(counts[order], len(self.norms)) ** 2 * (1 if weights is None else weights[order])
-        read = self.names.take(places[order], _MAX_ENTRIES)
-        entries = np.sort(read.values.astype(np.int64) << 16 | read.owners)
-        firsts = np.flatnonzero(np.diff(entries >> 16, prepend=-1))
-        numbers, shared = entries[firsts] >> 16, np.add.reduceat(gains[entries & 0xFFFF], firsts)
-        return numbers[best_places(shared / self.norms[numbers], n_best)].tolist()
+        _, places = find_sorted(self.terms, np.array(terms, self.terms.dtype))
+        return [name for place in places.tolist() for name in self.names[place][:limit].tolist()]
+
+    def most_alike(self, queries: Ragged, n_best: int, weights: np.ndarray | None = None) -> list[list[int]]:
+        """For each query's terms, the names that share the most rare ones for their length, best first.
+
+        Those far behind the best are left out. `weights` are those of the terms.
+        """
+        (places, counts), owners = self._locate(queries.values), queries.owners
+        read = _rarest_terms(owners, counts)
+        gains = idf(counts[read], len(self.norms)) ** 2 * (1 if weights is None else weights[read])
+        starts, lengths = self.names.offsets[places[read]], np.minimum(counts[read], _MAX_ENTRIES)
+        lists = [
+            self.names.values[a:b] for a, b in zip(starts.tolist(), (starts + lengths).tolist(), strict=True)
+        ]
+        found, shared = list[list[int]](), np.zeros(len(self.norms))
+        for first, stop in pairwise(owners[read].searchsorted(np.arange(len(queries) + 1)).tolist()):
+            names = np.concatenate([_NO_NAMES, *lists[first:stop]])
+            np.add.at(shared, names, gains[first:stop].astype(float).repeat(lengths[first:stop]))
+            scores = shared[names] / self.norms[names]
+            near = np.unique(names[scores >= _MIN_SHARE_OF_BEST * scores.max(initial=0)])
+            found.append(near[best_places(shared[near] / self.norms[near], n_best)].tolist())
+            # Clearing only these keeps a search as quick in a long list as in a short one.
+            shared[names] = 0
+        return found
 
     def _locate(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not len(self.terms):
@@ -69,6 +84,15 @@ class Postings:
         places = np.minimum(self.terms.searchsorted(terms), len(self.terms) - 1)
         offsets = self.names.offsets
         return places, (offsets[places + 1] - offsets[places]) * (self.terms[places] == terms)
+
+
+def _rarest_terms(owners: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The places of each query's rarest term, and of the next ones while their entries are few enough."""
+    order = np.lexsort((counts, owners))
+    order = order[counts[order] > 0]
+    totals, firsts = counts[order].cumsum(), owners[order].searchsorted(owners[order])
+    n_entries = totals - (totals - counts[order])[firsts]
+    return order[(n_entries < _MAX_ENTRIES) | (firsts == np.arange(len(order)))]
 
 
 def idf(counts: np.ndarray, n_names: int) -> np.ndarray:

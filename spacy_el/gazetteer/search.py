@@ -1,7 +1,7 @@
 """Finds the listed names that a mention may stand for. It ranks none of them: the matcher does."""
 
 from collections.abc import Iterable, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from zlib import crc32
 
 import numpy as np
@@ -12,9 +12,10 @@ from spacy_el.gazetteer.postings import trigrams_of
 from spacy_el.gazetteer.synonyms import Synonyms
 from spacy_el.gazetteer.usage import Usage
 from spacy_el.gazetteer.vocabulary import Vocabulary
+from spacy_el.storage.ragged import Ragged
 
 # How many names each key gives, and each kind of search.
-_MAX_BY_KEY, _MAX_BY_OTHER_KEY, _MAX_BY_SEARCH = 12, 4, 12
+_MAX_BY_KEY, _MAX_BY_OTHER_KEY, _MAX_BY_SEARCH = 12, 4, 8
 _MAX_WORDS_OF_PART = 10
 # A word takes another's place in a key only if their vectors are this near.
 _MIN_COSINE_IN_KEY = 0.65
@@ -35,11 +36,9 @@ class NameSearch:
 
     def by_usage(self, name: NormalName) -> list[int]:
         """The names that it begins, and those that it usually stands for."""
-        tables, language = self.index.tables, self.index.language
-        found = tables["heads"].names_with([name.key], _MAX_BY_OTHER_KEY)
-        if usual := [normalize(title, language).key for title in self._usage.usual_titles(name)]:
-            found += tables["keys"].names_with(usual, _MAX_BY_OTHER_KEY)
-        return found
+        heads, keys = self.index.tables["heads"], self.index.tables["keys"]
+        usual = [normalize(title, self.index.language).key for title in self._usage.usual_titles(name)]
+        return heads.names_with([name.key], _MAX_BY_OTHER_KEY) + keys.names_with(usual, _MAX_BY_OTHER_KEY)
 
     def by_changed_word(self, names: Sequence[NormalName]) -> list[list[int]]:
         stand_ins, found = self.stand_ins([word for name in names for word in name.content]), []
@@ -76,24 +75,34 @@ class NameSearch:
             for length in range(min(n_words - 1, _MAX_WORDS_OF_PART), 1, -1)
             for first in range(n_words - length + 1)
         ]
-        return self.index.tables["keys"].names_with(keys, 2)[:_MAX_BY_SEARCH] if keys else []
+        return self.index.tables["keys"].names_with(keys, 2)[:_MAX_BY_KEY]
 
     def by_likeness(self, names: Sequence[NormalName]) -> list[list[int]]:
         """For each, the names that are nearest in their spelling, their words or their meaning."""
-        tables, trigrams, found = self.index.tables, trigrams_of([name.spaced for name in names]), []
-        for place, name in enumerate(names):
-            weights: dict[int, float] = {}
-            for word, alike in zip(
-                name.content, self.vocabulary.alike([w.folded for w in name.content]), strict=True
-            ):
-                weights |= alike
-                weights |= dict.fromkeys(self._synonyms.get(word.code, ()), 1.0)
-            weights |= {word.code: 1.0 for word in name.content}
-            codes = np.array(list(weights), np.uint64)
-            numbers = tables["words"].most_alike(codes, _MAX_BY_SEARCH, np.array(list(weights.values())))
-            numbers += tables["trigrams"].most_alike(trigrams[place], _MAX_BY_SEARCH)
-            numbers += self._within(name)
-            if name.text.isupper():
-                numbers += tables["initials"].names_with([crc32(name.letters.encode())], _MAX_BY_OTHER_KEY)
-            found.append(numbers)
-        return found
+        tables, weights = self.index.tables, list(map(self._word_weights, names))
+        codes = np.fromiter(chain.from_iterable(weights), np.uint64)
+        by_words = tables["words"].most_alike(
+            Ragged.from_lengths(codes, list(map(len, weights))),
+            _MAX_BY_SEARCH,
+            np.array([weight for of_name in weights for weight in of_name.values()]),
+        )
+        by_trigrams = tables["trigrams"].most_alike(
+            trigrams_of([name.spaced for name in names]), _MAX_BY_SEARCH
+        )
+        return [
+            by_words[place] + by_trigrams[place] + self._within(name) + self._spelt_out(name)
+            for place, name in enumerate(names)
+        ]
+
+    def _word_weights(self, name: NormalName) -> dict[int, float]:
+        """By code: its words and their synonyms count in full, and words of a like meaning less."""
+        weights: dict[int, float] = {}
+        alike = self.vocabulary.alike([word.folded for word in name.content])
+        for word, cosines in zip(name.content, alike, strict=True):
+            weights |= cosines | dict.fromkeys(self._synonyms.get(word.code, ()), 1.0)
+        return weights | {word.code: 1.0 for word in name.content}
+
+    def _spelt_out(self, name: NormalName) -> list[int]:
+        """The names whose initials it is."""
+        initials = [crc32(name.letters.encode())] if name.text.isupper() else []
+        return self.index.tables["initials"].names_with(initials, _MAX_BY_OTHER_KEY)

@@ -18,7 +18,7 @@ def index_of(names_of_entities):
 
 
 def nearest(index, name, n_best):
-    return index.tables["trigrams"].most_alike(trigrams_of([name]).values, n_best)
+    return index.tables["trigrams"].most_alike(trigrams_of([name]), n_best)[0]
 
 
 def test_only_a_users_names_are_indexed_and_survive_saving(tmp_path):
@@ -53,6 +53,12 @@ def test_a_search_by_spelling_reads_the_rarest_trigrams_first(monkeypatch):
     monkeypatch.setattr(postings, "_MAX_ENTRIES", 20)
     index = index_of([*([f"smith {number}"] for number in range(500)), ["smith quenlor"]])
     assert nearest(index, "smith quenlar", 5) == [500]
+
+
+def test_each_query_of_a_batch_gets_only_the_names_near_its_own_best():
+    index = index_of([["quenlor mills"], ["quenlor mill"], ["norvik mills"], ["norvik shipping"]])
+    queries = trigrams_of(["quenlor mills", "xyz", "norvik shiping", "", "quenlor mills"])
+    assert index.tables["trigrams"].most_alike(queries, 4) == [[0, 1], [], [3], [], [0, 1]]
 
 
 def test_synonyms_are_words_that_several_entities_exchange():
