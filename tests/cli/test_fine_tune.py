@@ -6,6 +6,7 @@ import spacy
 import torch
 from spacy.tokens import DocBin
 
+from spacy_el.commands import fine_tuning
 from spacy_el.commands.fine_tuning import RunSize, refuse_mistyped_ids
 from spacy_el.commands.label_checks import Difference, check_labels, mistyped_ids
 from spacy_el.commands.loading import load_pipeline
@@ -35,6 +36,13 @@ def fine_tune(*arguments):
     return finished.out
 
 
+@pytest.fixture
+def short_runs(monkeypatch):
+    """For tests of what is counted and refused, which does not depend on what the network learns."""
+    monkeypatch.setattr(fine_tuning, "_MIN_STEPS", 2)
+    monkeypatch.setattr(fine_tuning, "_N_PASSES", 2)
+
+
 def n_links(pipeline, key):
     kb = spacy.load(pipeline).get_pipe(NAME).kb
     return kb.link_counts[kb.row(key)]
@@ -51,6 +59,7 @@ def test_a_few_sentences_teach_an_entity_and_all_of_them_are_learned(trained_pat
     assert n_links(tmp_path / "tuned", "my:bergen") == 15
 
 
+@pytest.mark.usefixtures("short_runs")
 def test_the_trial_run_leaves_no_trace_in_the_result(trained_path, tmp_path):
     data = write_jsonl(tmp_path / "train.jsonl", TEXTS[:5])
     assert "Holding out 1 " in fine_tune(data, "--model", trained_path, "-o", tmp_path / "a")
@@ -99,6 +108,7 @@ def test_a_result_is_compared_with_the_pipeline_that_it_would_replace(trained_pa
     assert n_links(tuned, "my:bergen") == 5
 
 
+@pytest.mark.usefixtures("short_runs")
 def test_a_result_that_lacks_a_pipeline_s_edits_does_not_replace_it(trained_path, tmp_path):
     nlp = spacy.load(trained_path)
     nlp.get_pipe(NAME).add_alias("Oslo", "Tigerstaden")
@@ -110,6 +120,7 @@ def test_a_result_that_lacks_a_pipeline_s_edits_does_not_replace_it(trained_path
     assert "Tigerstaden" in spacy.load(edited).get_pipe(NAME).get_entity("Oslo").aliases
 
 
+@pytest.mark.usefixtures("short_runs")
 def test_a_run_on_mended_texts_replaces_its_result_and_one_on_less_does_not(trained_path, tmp_path):
     data, options = tmp_path / "train.jsonl", ("--model", trained_path, "-o", tmp_path / "tuned")
     for last in ("Bergen has a musuem.", "Bergen has a museum."):
@@ -123,6 +134,7 @@ def test_a_run_on_mended_texts_replaces_its_result_and_one_on_less_does_not(trai
 
 
 @pytest.mark.parametrize("n_texts", [1, 5])
+@pytest.mark.usefixtures("short_runs")
 def test_partial_labels_that_held_out_texts_cannot_expose_replace_nothing(trained_path, tmp_path, n_texts):
     good = shutil.copytree(trained_path, tmp_path / "good")
     texts = [f"Bergen is near the fjord {one} of Oslo in norway." for one in WORDS[:n_texts]]
@@ -178,6 +190,7 @@ def test_a_numbered_id_is_a_slip_for_a_user_s_id_but_not_for_a_title():
     assert mistyped_ids(links, linker.model.shims[0].linker.catalog) == {"zx17": "ZX17", "ibm": "IBM"}
 
 
+@pytest.mark.usefixtures("short_runs")
 def test_nil_in_any_spelling_is_no_entity(trained_path, tmp_path):
     data = write_jsonl(tmp_path / "train.jsonl", TEXTS[:1])
     for key in ("nil", "Nil", "None", "--NME--"):
@@ -190,6 +203,7 @@ def test_nil_in_any_spelling_is_no_entity(trained_path, tmp_path):
 
 
 @pytest.mark.parametrize("command", ["fine-tune {data} --model {model} -o {out}", "evaluate {model} {data}"])
+@pytest.mark.usefixtures("short_runs")
 def test_a_long_run_of_marks_never_reaches_spacy_s_quadratic_rules(
     trained_path, tmp_path, monkeypatch, command
 ):
@@ -233,6 +247,7 @@ def test_offsets_are_blamed_only_where_a_label_cuts_a_word(trained_nlp):
     assert "offsets" not in "".join(Difference.OTHER_SPAN.value)
 
 
+@pytest.mark.usefixtures("short_runs")
 def test_training_texts_among_the_development_texts_are_not_scored(trained_path, tmp_path):
     data = write_jsonl(tmp_path / "train.jsonl", TEXTS[:2])
     out = fine_tune(data, "--dev", data, "--model", trained_path, "-o", tmp_path / "tuned")
