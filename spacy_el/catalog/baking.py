@@ -5,7 +5,7 @@ import numpy as np
 from spacy_el.catalog.edits import Edits
 from spacy_el.catalog.moving import moved_edits
 from spacy_el.kb.build import extend_kb, subset_kb, without_aliases
-from spacy_el.kb.columns import EntityColumns
+from spacy_el.kb.columns import EntityColumns, places_among
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.merging import join_into
@@ -26,9 +26,7 @@ def edited_kb(edits: Edits) -> tuple[KnowledgeBase, np.ndarray]:
     survivors[list(edits.merged)] = list(map(edits.survivor, edits.merged))
     is_survivor = survivors == np.arange(len(kb))
     kept = np.flatnonzero(edits.usable(survivors) & is_survivor)
-    rows = np.full(len(kb), NO_ENTITY)
-    rows[kept] = np.arange(len(kept))
-    rows = rows[survivors]
+    rows = places_among(kept, len(kb))[survivors]
     if edits.hidden_rows:
         kb = without_aliases(kb, edits.hidden_rows)
     draft = Draft(subset_kb(kb, kept) if len(kept) < len(kb) else kb)

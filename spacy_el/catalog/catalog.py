@@ -143,7 +143,7 @@ class Catalog:
         return self.kb.indexed_title(row) if row < len(self.kb) else self.edits.added[row].name
 
     def name(self, row: int) -> str:
-        return self.kb.title(row) if row < len(self.kb) else self.edits.added[row].name
+        return self.edits.added[row].name if row in self.edits.added else self.kb.title(row)
 
     def label(self, row: int) -> str:
         """Empty for an entity without one, and for NO_ENTITY."""

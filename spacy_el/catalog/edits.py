@@ -197,6 +197,15 @@ class Edits:
             found += self._merged_rows.get(member, ())
         return [twin for twin in found[1:] if twin not in self.removed]
 
+    def custom_ids(self, row: int) -> list[str]:
+        """The key of a user's entity, and the ids of their entries that joined it or were merged into it."""
+        ids: list[str] = []
+        for member in () if row == NO_ENTITY else (row, *self.twins(row)):
+            is_stored = member < len(self.kb)
+            ids += self.kb.custom_ids(member) if is_stored else [self.key(member)]
+            ids += self.added[member].custom_ids if is_stored and member in self.added else ()
+        return list(dict.fromkeys(ids))
+
     def usable(self, rows: np.ndarray) -> np.ndarray:
         """(n_rows,) whether each may be linked."""
         mask = np.ones(len(rows), bool) if self.allowed is None else self.allowed[rows]

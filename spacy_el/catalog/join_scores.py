@@ -13,10 +13,14 @@ from spacy_el.catalog.namesakes import find_namesakes
 from spacy_el.kb.records import Entity
 
 WEIGHTS_PATH = Path(__file__).parents[1] / "model" / "joins.safetensors"
-MIN_SUGGESTED = 0.1
+MIN_SUGGESTED, MIN_SURE = 0.1, 0.9
 _MIN_SHARE_OF_USUAL_NAME = 0.8
 # The contexts of so many links show what an article is about.
 _MIN_LINKS_OF_TOPIC, _MIN_TOPIC_COSINE = 5, 0.05
+_MIN_CONFIRMING_COSINE = 0.4
+# So many confirmed entries show what a list's public entries are like.
+_MIN_CONFIRMED, _MAX_CONFIRMED = 20, 2000
+_BLOCK = 2000
 
 
 class Guess(NamedTuple):
@@ -38,13 +42,29 @@ def probabilities(logits: torch.Tensor, owners: torch.Tensor) -> torch.Tensor:
     return odds / odds.new_ones(int(owners.max()) + 1).index_add(0, owners, odds)[owners]
 
 
-def _is_off_topic(features: Mapping[str, np.ndarray]) -> np.ndarray:
-    """However famous the rest of its list, an accountant is not surely the basketball player of his name."""
-    is_known = (features["has_topic"] > 0) & (features["links"] >= np.log1p(_MIN_LINKS_OF_TOPIC))
+def _is_unconfirmed(
+    articles: Articles, descriptions: Sequence[str], features: Mapping[str, np.ndarray], is_sure: np.ndarray
+) -> np.ndarray:
+    """However famous the rest of its list, an accountant is not surely the basketball player of his name.
+
+    A description must suit the article, or be like that of another entry that suits its own.
+    """
+    topic, is_described = features["topic"], features["is_described"] > 0
     has_other_proof = features["entry_has_legal_form"] * features["ORG"] + features["qualifier_named"] > 0
-    return (
-        is_known & (features["is_described"] > 0) & (features["topic"] < _MIN_TOPIC_COSINE) & ~has_other_proof
-    )
+    is_known = (features["has_topic"] > 0) & (features["links"] >= np.log1p(_MIN_LINKS_OF_TOPIC))
+    is_off_topic = is_known & is_described & (topic < _MIN_TOPIC_COSINE) & ~has_other_proof
+
+    texts = np.array(descriptions, object)
+    is_judged = is_sure & is_described & (texts != "")
+    is_confirmed = is_judged & (has_other_proof | (topic >= _MIN_CONFIRMING_COSINE))
+    is_odd = is_judged & ~is_confirmed
+    if is_confirmed.sum() < _MIN_CONFIRMED:
+        is_odd &= topic < _MIN_TOPIC_COSINE
+    confirmed = articles.topics([*dict.fromkeys(texts[is_confirmed])][:_MAX_CONFIRMED])
+    for places in np.array_split(np.flatnonzero(is_odd), len(texts) // _BLOCK + 1):
+        cosines = articles.topics(texts[places].tolist()) @ confirmed.T
+        is_odd[places] = cosines.max(axis=1, initial=0) < _MIN_CONFIRMING_COSINE
+    return is_off_topic | is_odd
 
 
 @torch.no_grad()
@@ -61,7 +81,9 @@ def guess_articles(articles: Articles, entries: Sequence[Entity]) -> list[list[G
         # The model has seen only titles restyled. Any other usual name of an article earns it a suggestion.
         is_usual = (evidence["has_title"] == 0) & (evidence["share_of_uses"] > _MIN_SHARE_OF_USUAL_NAME)
         fitted = np.where(is_usual, fitted.clip(min=MIN_SUGGESTED), fitted)
-        scores = np.where(_is_off_topic(evidence), fitted.clip(max=0.5), fitted).tolist()
+        descriptions = [entries[namesake.entry].description for namesake in namesakes]
+        is_unconfirmed = _is_unconfirmed(articles, descriptions, evidence, fitted >= MIN_SURE)
+        scores = np.where(is_unconfirmed, fitted.clip(max=0.5), fitted).tolist()
         for namesake, score in sorted(zip(namesakes, scores, strict=True), key=lambda pair: -pair[1]):
             guesses[namesake.entry].append(Guess(namesake.row, score))
     return guesses

@@ -2,32 +2,29 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from spacy_el.cli.pipeline_options import EncodingOption, ForceOption
-from spacy_el.commands.outputs import protect_inputs
+from spacy_el.cli import options
+from spacy_el.commands.outputs import output_stream, protect_inputs
 from spacy_el.errors import UserError
+from spacy_el.kb.comparing import losses, refuse_losses
+from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.language_tags import asked_language
 from spacy_el.readers.annotated import AnnotatedText
+from spacy_el.readers.annotated_jsonl import read_jsonl
+from spacy_el.readers.brat import read_brat
 from spacy_el.readers.problems import Problems
+from spacy_el.readers.pubtator import read_pubtator
 from spacy_el.readers.text_files import stem_of
-
-if TYPE_CHECKING:
-    from spacy_el.kb.knowledge_base import KnowledgeBase
 
 _PROBLEMS_SHOWN = 10
 
 Reader = Callable[[Path, Problems], Iterable[AnnotatedText]]
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Folder for the .spacy files.")]
 Language = Annotated[
     str,
     typer.Option(metavar="CODE", help="The language whose spaCy tokenizer to use.", callback=asked_language),
-]
-Entities = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Your own entities: CSV, JSONL, OBO or SKOS. Writes DIR/kb."),
 ]
 
 
@@ -39,15 +36,15 @@ def aida(
     sources: Annotated[
         list[Path], _sources("The dataset TSV, the annotations TSV with CoNLL-2003, or their folder.")
     ],
-    output: Output,
+    output: options.OutputFolder,
     redirects: Annotated[
         Path | None, typer.Option(metavar="TSV", help="Give entities their current titles from this table.")
     ] = None,
     candidates: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Store each mention's candidates, as from PPRforNED.")
     ] = None,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
+    encoding: options.Encoding = None,
+    force: options.Force = False,
 ) -> None:
     """Convert AIDA CoNLL-YAGO, or another set in its layout such as KORE50."""
     from spacy_el.readers.aida import read_aida
@@ -59,12 +56,12 @@ def aida(
 
 def tac(
     sources: Annotated[list[Path], _sources("Files or folders with the queries, links, documents and KB.")],
-    output: Output,
+    output: options.OutputFolder,
     folds: Annotated[
         int | None, typer.Option(metavar="K", help="Also split the training queries for cross-validation.")
     ] = None,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
+    encoding: options.Encoding = None,
+    force: options.Force = False,
 ) -> None:
     """Convert TAC-KBP entity linking queries and their knowledge base."""
     from spacy_el.convert.folds import cross_validation_splits
@@ -92,10 +89,10 @@ def tac(
 
 def nif(
     sources: Annotated[list[Path], _sources("Files in Turtle, or another RDF syntax.")],
-    output: Output,
+    output: options.OutputFolder,
     language: Language = "en",
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
+    encoding: options.Encoding = None,
+    force: options.Force = False,
 ) -> None:
     """Convert data sets in the NLP Interchange Format."""
     from spacy_el.readers.nif import read_nif
@@ -106,9 +103,9 @@ def nif(
 
 def wned(
     sources: Annotated[list[Path], _sources("XML files that lie beside RawText, or their folders.")],
-    output: Output,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
+    output: options.OutputFolder,
+    encoding: options.Encoding = None,
+    force: options.Force = False,
 ) -> None:
     """Convert MSNBC, AQUAINT, ACE 2004 and other sets in the WNED layout."""
     from spacy_el.readers.wned import annotations_file, read_wned
@@ -118,70 +115,56 @@ def wned(
     _write(_read_each(files, read_wned, problems), files, output, problems, force=force)
 
 
-def pubtator(
-    sources: Annotated[list[Path], _sources("PubTator files.")],
-    output: Output,
-    entities: Entities = None,
-    language: Language = "en",
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
-) -> None:
-    """Convert NCBI Disease, BC5CDR, MedMentions and other sets in the PubTator layout."""
-    from spacy_el.readers.pubtator import read_pubtator
+def _command_with_list(
+    read: Reader, about: str, sources_help: str, *, has_prefixes: bool
+) -> Callable[..., None]:
+    """Converts texts that may link a user's list. With `has_prefixes`, an id may start with its database."""
 
-    _convert_own(sources, read_pubtator, output, entities, language, force)
+    def command(
+        sources: Annotated[list[Path], _sources(sources_help)],
+        output: options.OutputFolder,
+        entities: Annotated[
+            Path | None,
+            typer.Option(metavar="FILE", help="Your own entities: CSV, JSONL, OBO or SKOS. Writes DIR/kb."),
+        ] = None,
+        language: Language = "en",
+        encoding: options.Encoding = None,
+        force: options.Force = False,
+    ) -> None:
+        from spacy_el.convert.listed_kb import listed_kb, report_unlisted, with_listed_ids
 
+        problems, kb = Problems(), None
+        splits = _read_each(sources, read, problems)
+        if entities is not None:
+            kb = listed_kb(entities, language)
+            if has_prefixes:
+                splits = with_listed_ids(splits, kb)
+            for source, texts in zip(sources, splits.values(), strict=True):
+                report_unlisted(texts, kb, source, problems)
+        _write(splits, [*sources, entities], output, problems, language=language, kb=kb, force=force)
 
-def brat(
-    sources: Annotated[list[Path], _sources("Folders of .txt and .ann files.")],
-    output: Output,
-    entities: Entities = None,
-    language: Language = "en",
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
-) -> None:
-    """Convert brat's spans, with their normalisations as entities."""
-    from spacy_el.readers.brat import read_brat
-
-    _convert_own(sources, read_brat, output, entities, language, force)
-
-
-def jsonl(
-    sources: Annotated[list[Path], _sources("JSON of spacy-el, Label Studio, Prodigy, doccano or ZELDA.")],
-    output: Output,
-    entities: Entities = None,
-    language: Language = "en",
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
-) -> None:
-    """Convert your own annotated text, or ZELDA's."""
-    from spacy_el.readers.annotated_jsonl import read_jsonl
-
-    _convert_own(sources, read_jsonl, output, entities, language, force, has_prefixes=False)
+    command.__doc__ = about
+    return command
 
 
-def _convert_own(
-    sources: Sequence[Path],
-    read: Reader,
-    output: Path,
-    entities: Path | None,
-    language: str,
-    force: bool,
-    *,
-    has_prefixes: bool = True,
-) -> None:
-    """Texts that may link a user's list. With `has_prefixes`, an id may start with its database."""
-    from spacy_el.convert.listed_kb import listed_kb, report_unlisted, with_listed_ids
-
-    problems, kb = Problems(), None
-    splits = _read_each(sources, read, problems)
-    if entities is not None:
-        kb = listed_kb(entities, language)
-        if has_prefixes:
-            splits = with_listed_ids(splits, kb)
-        for source, texts in zip(sources, splits.values(), strict=True):
-            report_unlisted(texts, kb, source, problems)
-    _write(splits, [*sources, entities], output, problems, language=language, kb=kb, force=force)
+pubtator = _command_with_list(
+    read_pubtator,
+    "Convert NCBI Disease, BC5CDR, MedMentions and other sets in the PubTator layout.",
+    "PubTator files.",
+    has_prefixes=True,
+)
+brat = _command_with_list(
+    read_brat,
+    "Convert brat's spans, with their normalisations as entities.",
+    "Folders of .txt and .ann files.",
+    has_prefixes=True,
+)
+jsonl = _command_with_list(
+    read_jsonl,
+    "Convert your own annotated text, or ZELDA's.",
+    "JSON of spacy-el, Label Studio, Prodigy, doccano or ZELDA.",
+    has_prefixes=False,
+)
 
 
 def _read_each(files: Sequence[Path], read: Reader, problems: Problems) -> dict[str, list[AnnotatedText]]:
@@ -202,36 +185,27 @@ def _write(
     problems: Problems,
     *,
     force: bool,
-    kb: "KnowledgeBase | None" = None,
-    **options: Any,
+    kb: KnowledgeBase | None = None,
+    **settings: Any,
 ) -> None:
     from spacy_el.convert.datasets import write_splits
-    from spacy_el.storage.store import replacing
 
     protect_inputs([output / "problems.txt", *(output / f"{name}.spacy" for name in splits)], inputs)
     if kb is not None:
         protect_inputs([output / "kb"], inputs)
-        if not force:
-            _refuse_emptier_kb(output / "kb", kb)
-    for written in write_splits(splits, output, force=force, **options):
+        # Not mapped, as Windows could then not replace it.
+        if not force and (old := KnowledgeBase.open_if_whole(output / "kb", in_memory=True)) is not None:
+            remedy = "Check the list, or give another folder."
+            refuse_losses(f"Replacing {output / 'kb'}", losses(old, kb), remedy)
+    for written in write_splits(splits, output, force=force, **settings):
         typer.echo(written)
     if kb is not None:
         kb.save(output / "kb")
         typer.echo(f"{output / 'kb'}: {len(kb):,} entities")
     shown, every = list(problems.lines(_PROBLEMS_SHOWN)), list(problems.lines())
     if len(every) > len(shown):
-        with replacing(output / "problems.txt") as scratch:
-            scratch.write_text("\n".join(every) + "\n", encoding="utf-8")
+        with output_stream(output / "problems.txt") as stream:
+            stream.write("\n".join(every) + "\n")
         shown.append(f"All are listed in {output / 'problems.txt'}.")
     for line in shown:
         typer.echo(line, err=True)
-
-
-def _refuse_emptier_kb(path: Path, kb: "KnowledgeBase") -> None:
-    from spacy_el.commands.replacing import refuse_losses
-    from spacy_el.kb.comparing import losses
-    from spacy_el.kb.knowledge_base import KnowledgeBase
-
-    # Not mapped, as Windows could then not replace it.
-    if (old := KnowledgeBase.open_if_whole(path, in_memory=True)) is not None:
-        refuse_losses(f"Replacing {path}", losses(old, kb), "Check the list, or give another folder.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from spacy_el.cli.pipeline_options import EncodingOption, ForceOption
+from spacy_el.cli import options
 from spacy_el.commands.outputs import protect_inputs
 
 
@@ -44,8 +44,8 @@ def wikipedia(
         bool, typer.Option("--allow-truncated", help="Use the complete pages of a file that ends early.")
     ] = False,
     gpu_id: Annotated[int, typer.Option(min=-1, help="The GPU for --ner hf:MODEL; -1 is the CPU.")] = -1,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
+    encoding: options.Encoding = None,
+    force: options.Force = False,
 ) -> None:
     """Convert a MediaWiki dump or linked JSONL to a corpus and a knowledge base. Run it again to resume."""
     from spacy_el.convert.corpus_folder import KB_FOLDER, MANIFEST_FILE, SHARDS_FOLDER

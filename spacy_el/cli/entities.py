@@ -1,6 +1,6 @@
 """`spacy-el entities`: each edit and its inverse, in bulk, and new versions of lists."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,14 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spacy_el.cli.pipeline_options import (
-    ColumnsOption,
-    EncodingOption,
-    ForceOption,
-    IdPrefixOption,
-    JoinOption,
-    JoinsOption,
-)
+from spacy_el.cli import options
+from spacy_el.commands.outputs import protect_inputs
 from spacy_el.errors import UserError
 from spacy_el.kb.names import fold
 from spacy_el.readers.column_maps import FIELDS, parse_columns
@@ -29,11 +23,29 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Change a pipeline's entities in bulk, without training.", no_args_is_help=True)
 
 Pipeline = Annotated[str, typer.Argument(metavar="PIPELINE", help='A folder, a package, or "starter".')]
-Keys = Annotated[Path, typer.Argument(metavar="FILE", help='One id a line, or a table with an "id".')]
-Aliases = Annotated[Path, typer.Argument(metavar="FILE", help='A table with "id" and "alias".')]
-Output = Annotated[
-    Path, typer.Option("--output", "-o", metavar="DIR", help="Folder for the changed pipeline.")
-]
+Edit = Callable[["EntityLinkerPT", Path], str]
+_KEYS, _ALIASES = 'One id a line, or a table with an "id".', 'A table with "id" and "alias".'
+
+
+def _command_with_file(file_help: str) -> Callable[[Edit], Edit]:
+    """Makes a command of a function that applies a file to a linker, and says what it did."""
+
+    def register(edit: Edit) -> Edit:
+        @app.command(edit.__name__.replace("_", "-"), help=edit.__doc__)
+        def command(
+            pipeline: Pipeline,
+            file: Annotated[Path, typer.Argument(metavar="FILE", help=file_help)],
+            output: options.OutputFolder,
+            encoding: options.Encoding = None,
+            force: options.Force = False,
+        ) -> None:
+            with _editing(pipeline, [file], output, force) as linker:
+                done = edit(linker, file)
+            typer.echo(f"{output}: {done}")
+
+        return edit
+
+    return register
 
 
 @app.command()
@@ -42,10 +54,10 @@ def add(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="A table: id, name, aliases, description and more.")
     ],
-    output: Output,
-    columns: ColumnsOption = None,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
+    output: options.OutputFolder,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
+    force: options.Force = False,
 ) -> None:
     """Add entities, or bring removed ones back. Known ones keep the fields that the file leaves empty."""
     entities = read_entities(file, columns=parse_columns(columns))
@@ -56,101 +68,55 @@ def add(
     typer.echo(f"{output}: entities added: {len(entities):,}")
 
 
-@app.command()
-def remove(
-    pipeline: Pipeline,
-    file: Keys,
-    output: Output,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
-) -> None:
+@_command_with_file(_KEYS)
+def remove(linker: "EntityLinkerPT", file: Path) -> str:
     """Stop linking to the listed entities."""
-    keys = read_keys(file)
-    with _editing(pipeline, [file], output, force) as linker, _at(str(file)):
-        for key in _distinct(linker, keys):
-            linker.remove_entity(key)
-    typer.echo(f"{output}: entities removed: {len(keys):,}")
+    return f"entities removed: {_apply_to_keys(linker.remove_entity, linker, file):,}"
 
 
-@app.command()
-def alias(
-    pipeline: Pipeline,
-    file: Aliases,
-    output: Output,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
-) -> None:
+@_command_with_file(_ALIASES)
+def alias(linker: "EntityLinkerPT", file: Path) -> str:
     """Give entities that exist more names."""
-    pairs = read_aliases(file)
-    with _editing(pipeline, [file], output, force) as linker:
-        _apply(linker.add_alias, pairs)
-    typer.echo(f"{output}: aliases added: {len(pairs):,}")
+    return f"aliases added: {_apply(linker.add_alias, read_aliases(file)):,}"
 
 
-@app.command()
-def remove_alias(
-    pipeline: Pipeline,
-    file: Aliases,
-    output: Output,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
-) -> None:
+@_command_with_file(_ALIASES)
+def remove_alias(linker: "EntityLinkerPT", file: Path) -> str:
     """Take names from entities, whether an edit or the knowledge base gave them."""
     # A second removal of a name would fail, or take more than the file's `alias` gave.
-    pairs = list({(pair.key, fold(pair.value)): pair for pair in read_aliases(file)}.values())
-    with _editing(pipeline, [file], output, force) as linker:
-        _apply(linker.remove_alias, pairs)
-    typer.echo(f"{output}: aliases removed: {len(pairs):,}")
+    pairs = {(pair.key, fold(pair.value)): pair for pair in read_aliases(file)}
+    return f"aliases removed: {_apply(linker.remove_alias, pairs.values()):,}"
 
 
-@app.command()
-def merge(
-    pipeline: Pipeline,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help='A table with "id" and "into".')],
-    output: Output,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
-) -> None:
+@_command_with_file('A table with "id" and "into".')
+def merge(linker: "EntityLinkerPT", file: Path) -> str:
     """Make twins one entity: each id is linked as its "into" from now on."""
-    pairs = read_merges(file)
-    with _editing(pipeline, [file], output, force) as linker:
-        _apply(linker.merge_entities, pairs)
-    typer.echo(f"{output}: entities merged: {len(pairs):,}")
+    return f"entities merged: {_apply(linker.merge_entities, read_merges(file)):,}"
 
 
-@app.command()
-def unmerge(
-    pipeline: Pipeline,
-    file: Keys,
-    output: Output,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
-) -> None:
+@_command_with_file(_KEYS)
+def unmerge(linker: "EntityLinkerPT", file: Path) -> str:
     """Make merged entities their own again. The file that merged them will do."""
-    keys = read_keys(file)
-    with _editing(pipeline, [file], output, force) as linker, _at(str(file)):
-        for key in _distinct(linker, keys):
-            linker.unmerge_entity(key)
-    typer.echo(f"{output}: entities unmerged: {len(keys):,}")
+    return f"entities unmerged: {_apply_to_keys(linker.unmerge_entity, linker, file):,}"
 
 
-@app.command()
-def restrict(
-    pipeline: Pipeline,
-    file: Keys,
-    output: Output,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
-) -> None:
+@_command_with_file(_KEYS)
+def restrict(linker: "EntityLinkerPT", file: Path) -> str:
     """Link only to the listed entities."""
     keys = read_keys(file)
-    with _editing(pipeline, [file], output, force) as linker, _at(str(file)):
-        restrict_linker(linker, keys, file)
-    typer.echo(f"{output}: restricted to a list of {len(keys):,}")
+    with _at(str(file)):
+        linker.restrict_to(keys)
+    if unknown := [key for key in keys if not linker.has_entity(key)]:
+        typer.echo(
+            f"{file}: {len(unknown):,} of {len(keys):,} ids, such as {unknown[0]!r}, are not entities of the "
+            "pipeline. `spacy-el entities add` can add them.",
+            err=True,
+        )
+    return f"restricted to a list of {len(keys):,}"
 
 
 @app.command()
-def unrestrict(pipeline: Pipeline, output: Output, force: ForceOption = False) -> None:
+def unrestrict(pipeline: Pipeline, output: options.OutputFolder, force: options.Force = False) -> None:
     """Link to all entities again, except removed ones."""
     with _editing(pipeline, [], output, force) as linker:
         linker.restrict_to(None)
@@ -164,13 +130,13 @@ def update(
         list[Path],
         typer.Argument(metavar="LIST...", help="The newest version of each of the pipeline's lists."),
     ],
-    output: Output,
-    columns: ColumnsOption = None,
-    id_prefix: IdPrefixOption = None,
-    join: JoinOption = None,
-    joins: JoinsOption = None,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
+    output: options.OutputFolder,
+    columns: options.Columns = None,
+    id_prefix: options.IdPrefix = None,
+    join: options.Join = None,
+    joins: options.Joins = None,
+    encoding: options.Encoding = None,
+    force: options.Force = False,
 ) -> None:
     """Replace the pipeline's lists, and keep what fine-tuning and edits taught about the rest."""
     from spacy_el.commands.join_reports import summary, write_report
@@ -200,30 +166,24 @@ def update(
     typer.echo("\n  ".join([f"{output}: updated", *changes]))
 
 
-def restrict_linker(linker: "EntityLinkerPT", keys: Sequence[str], file: Path) -> None:
-    linker.restrict_to(keys)
-    if unknown := [key for key in keys if not linker.has_entity(key)]:
-        typer.echo(
-            f"{file}: {len(unknown):,} of {len(keys):,} ids, such as {unknown[0]!r}, are not entities of the "
-            "pipeline. `spacy-el entities add` can add them.",
-            err=True,
-        )
-
-
-def _distinct(linker: "EntityLinkerPT", keys: Sequence[str]) -> list[str]:
-    """One of the ids that mean the same, with twins before the entities that they were merged into."""
+def _apply_to_keys(edit: Callable[[str], None], linker: "EntityLinkerPT", file: Path) -> int:
+    """Once for all ids that mean the same, with twins before the entities that they were merged into."""
     from spacy_el.entities.editing import subject_of
     from spacy_el.pipeline.thinc_model import shim_of
 
-    catalog = shim_of(linker.model).loaded().catalog
+    catalog, keys = shim_of(linker.model).loaded().catalog, read_keys(file)
     subjects = dict.fromkeys(subject_of(catalog, key) for key in keys)
-    return sorted(subjects, key=lambda key: key == catalog.canonical(key))
+    with _at(str(file)):
+        for key in sorted(subjects, key=lambda key: key == catalog.canonical(key)):
+            edit(key)
+    return len(keys)
 
 
-def _apply(edit: Callable[[str, str], None], pairs: Sequence[Pair]) -> None:
+def _apply(edit: Callable[[str, str], None], pairs: Collection[Pair]) -> int:
     for where, key, value in pairs:
         with _at(where):
             edit(key, value)
+    return len(pairs)
 
 
 @contextmanager
@@ -239,9 +199,7 @@ def _editing(pipeline: str, files: Sequence[Path], output: Path, force: bool) ->
     """Saves only when every edit has succeeded, and keeps other writers out from loading until then."""
     from spacy_el.commands.export import pipeline_parts, replacing_pipeline
     from spacy_el.commands.loading import load_pipeline
-    from spacy_el.commands.outputs import protect_inputs
     from spacy_el.commands.replacing import refuse_emptier_pipeline
-    from spacy_el.pipeline.thinc_model import shim_of
 
     source = recover_folder(Path(pipeline))
     in_place = (source / "config.cfg").is_file() and source.resolve() == output.resolve()
@@ -253,7 +211,7 @@ def _editing(pipeline: str, files: Sequence[Path], output: Path, force: bool) ->
         except UserError as error:
             raise UserError(f"{error} Nothing was written.") from None
         if not (in_place or force):
-            refuse_emptier_pipeline(output, nlp, shim_of(linker.model).loaded())
+            refuse_emptier_pipeline(output, (nlp, linker))
         if scratch is None:
             # Nothing else has changed, and the pipeline's own folder never goes away.
             linker.to_disk(output / linker.name)

@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from spacy_el.cli.entities import restrict_linker
+from spacy_el.cli import entities, options
 from spacy_el.cli.fine_tune import read_annotated
-from spacy_el.cli.pipeline_options import EncodingOption, GpuOption, KbOption, LanguageOption
 from spacy_el.commands.outputs import protect_inputs
 from spacy_el.errors import UserError
 
@@ -36,38 +35,35 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(metavar="HTML", help="Write a page of the errors in their context here.")
     ] = None,
-    kb: KbOption = None,
-    gpu_id: GpuOption = -1,
-    language: LanguageOption = None,
-    encoding: EncodingOption = None,
+    kb: options.Kb = None,
+    gpu_id: options.Gpu = -1,
+    language: options.Language = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Score a pipeline on gold documents, on the given spans and end to end."""
-    from spacy_el.commands.loading import detection_warning, load_pipeline
+    from spacy_el.commands.loading import load_pipeline, warn_if_nothing_is_detected
     from spacy_el.convert.given_candidates import attach_candidates
     from spacy_el.evaluation.metrics import compute_metrics, format_metrics
     from spacy_el.evaluation.outcomes import run_pipeline
     from spacy_el.evaluation.report import render_report
     from spacy_el.pipeline.thinc_model import shim_of
-    from spacy_el.readers.entity_lists import read_keys
     from spacy_el.readers.redirects import Reconciler, read_redirects
 
     _check_outputs(output, report, [Path(pipeline), data, aliases, redirects, restrict, kb])
     table = read_redirects(redirects)
-    allowed = [] if restrict is None else read_keys(restrict)
     nlp, linker = load_pipeline(pipeline, kb, gpu_id, language=language)
-    if warning := detection_warning(nlp, linker):
-        typer.echo(warning, err=True)
+    warn_if_nothing_is_detected(nlp, linker)
     references = read_annotated(data, nlp)
     if aliases is not None:
         attach_candidates(references, aliases)
     if restrict is not None:
-        restrict_linker(linker, allowed, restrict)
+        entities.restrict(linker, restrict)
     reconcile = Reconciler(table, shim_of(linker.model).loaded().catalog)
     documents = list(run_pipeline(nlp, linker, references, reconcile))
     metrics = compute_metrics(documents, reconcile)
     typer.echo(summary := format_metrics(metrics))
-    outcomes = (one for document in documents for one in document.outcomes)
-    if unknown := [one.gold for one in outcomes if one.has_entity and one.frequency is None]:
+    outcomes = (outcome for document in documents for outcome in document.outcomes)
+    if unknown := [outcome.gold for outcome in outcomes if outcome.has_entity and outcome.frequency is None]:
         typer.echo(
             f"{len(unknown):,} of {metrics['n_linked_mentions']:,} labels, such as {unknown[0]!r}, are no "
             "entity of the linker.",

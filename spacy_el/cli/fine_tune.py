@@ -1,19 +1,13 @@
 """`spacy-el fine-tune`."""
 
 import shlex
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from spacy_el.cli.pipeline_options import (
-    ColumnsOption,
-    EncodingOption,
-    ForceOption,
-    GpuOption,
-    LanguageOption,
-)
+from spacy_el.cli import options
 from spacy_el.commands.outputs import protect_inputs
 from spacy_el.errors import UserError
 
@@ -32,7 +26,7 @@ def fine_tune(
             help="JSONL, Label Studio, Prodigy, doccano, brat, PubTator, .spacy, or the table of `match`.",
         ),
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The pipeline to write.")],
+    output: options.OutputFolder,
     dev: Annotated[
         Path | None,
         typer.Option("--dev", metavar="DEV", help="Texts to score on.", show_default="a part of TRAIN"),
@@ -47,25 +41,45 @@ def fine_tune(
             metavar="LIST", help="A list or a folder from `kb build`, in place of the model's entities."
         ),
     ] = None,
-    columns: ColumnsOption = None,
+    columns: options.Columns = None,
     column: Annotated[
         str | None,
         typer.Option(
             metavar="NAME", help="The names in a table of matches.", show_default="most like match_name"
         ),
     ] = None,
-    gpu_id: GpuOption = -1,
-    language: LanguageOption = None,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
+    gpu_id: options.Gpu = -1,
+    language: options.Language = None,
+    encoding: options.Encoding = None,
+    force: options.Force = False,
 ) -> None:
     """Fine-tune a linker on your annotated texts, and write it as a spaCy pipeline."""
-    from spacy_el.commands.export import replacing_pipeline
+    from spacy_el.commands import fine_tuning
+    from spacy_el.commands.export import pipeline_parts, replacing_pipeline
+    from spacy_el.commands.loading import load_pipeline
     from spacy_el.commands.matching import built_kb
+    from spacy_el.commands.replacing import tune_to_replace
+
+    def tune_into(folder: Path, built: Path | None) -> str | None:
+        nlp, linker = load_pipeline(model, built, gpu_id, language=language)
+        protect_inputs(pipeline_parts(output, nlp), [train, dev, kb])
+        references = read_annotated(train, nlp, column)
+        dev_references = None if dev is None else read_annotated(dev, nlp, column)
+        if not force:
+            fine_tuning.refuse_mistyped_ids(nlp, linker, references, train)
+        objection = None
+        tune = partial(fine_tuning.fine_tune, nlp, linker, references, dev_references, typer.echo)
+        if force or not (output / "config.cfg").is_file():
+            objection = tune()
+        else:
+            is_in_place = model is not None and kb is None and Path(model).resolve() == output.resolve()
+            tune_to_replace(output, (nlp, linker), tune, is_in_place, gpu_id)
+        nlp.to_disk(folder)
+        return objection
 
     # The output may be the model too, so it is loaded, and let go of, while other writers are kept out.
     with replacing_pipeline(output) as folder, built_kb(kb, columns, model, language) as built:
-        objection = _tune_into(folder, output, train, dev, column, model, kb, built, gpu_id, language, force)
+        objection = tune_into(folder, built)
     if not objection:
         typer.echo(f"Saved {output}. Try it with: spacy-el link FILE --model {shlex.quote(str(output))}")
     elif force:
@@ -74,53 +88,6 @@ def fine_tune(
         raise UserError(
             f"{objection}\nIt is saved as {output}, where it replaced nothing. Mend the cause first."
         )
-
-
-def _tune_into(
-    folder: Path,
-    output: Path,
-    train: Path,
-    dev: Path | None,
-    column: str | None,
-    model: str | None,
-    source: Path | None,
-    kb: Path | None,
-    gpu_id: int,
-    language: str | None,
-    force: bool,
-) -> str | None:
-    """Returns what speaks against the result. If that is to replace a pipeline, it is set aside instead."""
-    from spacy_el.commands import fine_tuning
-    from spacy_el.commands.export import pipeline_parts, set_aside
-    from spacy_el.commands.loading import load_pipeline
-    from spacy_el.commands.replacing import Taught, pipeline_losses
-    from spacy_el.pipeline.thinc_model import shim_of
-
-    nlp, linker = load_pipeline(model, kb, gpu_id, language=language)
-    protect_inputs(pipeline_parts(output, nlp), [train, dev, source])
-    references = read_annotated(train, nlp, column)
-    dev_references = None if dev is None else read_annotated(dev, nlp, column)
-    if not force:
-        fine_tuning.refuse_mistyped_ids(nlp, linker, references, train)
-    is_guarded, replaced = not force and (output / "config.cfg").is_file(), None
-    is_in_place = model is not None and kb is None and Path(model).resolve() == output.resolve()
-    if is_guarded:
-        with suppress(UserError):
-            replaced = (nlp, linker) if is_in_place else load_pipeline(str(output), gpu_id=gpu_id)
-    inherited = Taught.of(shim_of(linker.model).loaded())
-    objection = fine_tuning.fine_tune(nlp, linker, references, dev_references, typer.echo, replaced)
-    if is_guarded and not is_in_place and not objection:
-        lost = ", and ".join(pipeline_losses(output, nlp, shim_of(linker.model).loaded(), inherited))
-        objection = (
-            lost and f"Replacing {output} would {lost}. To build on it, give it as --model, without --kb."
-        )
-    if is_guarded and objection:
-        raise UserError(
-            f"{objection}\n{output} is unchanged, and the result is saved as {set_aside(nlp, output)}. "
-            f"To replace {output} all the same, pass --force."
-        )
-    nlp.to_disk(folder)
-    return objection
 
 
 def read_annotated(path: Path, nlp: "Language", column: str | None = None) -> list["Doc"]:

@@ -7,15 +7,7 @@ from typing import Annotated
 
 import typer
 
-from spacy_el.cli.pipeline_options import (
-    ColumnsOption,
-    EncodingOption,
-    ForceOption,
-    IdPrefixOption,
-    JoinOption,
-    JoinsOption,
-    LanguageOption,
-)
+from spacy_el.cli import options
 from spacy_el.errors import UserError
 from spacy_el.readers.column_maps import parse_columns
 
@@ -23,12 +15,6 @@ app = typer.Typer(help="Build a knowledge base, or look into one.", no_args_is_h
 
 # Each takes about 0.4 GB.
 _MAX_DEFAULT_WORKERS = 16
-_Kb = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="A folder from `kb build`.", show_default="the model's own")
-]
-_Model = Annotated[
-    str | None, typer.Option(metavar="PIPELINE", help="A trained pipeline.", show_default="the starter")
-]
 
 
 @app.command()
@@ -40,7 +26,7 @@ def build(
             help="Wikimedia's tables, lists (tables, JSON, OBO, OWL, SKOS, a spaCy KB), built folders.",
         ),
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
+    output: options.OutputFolder,
     base: Annotated[
         str | None,
         typer.Option(
@@ -62,16 +48,16 @@ def build(
     work: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Keep the parsed tables here, for further builds.")
     ] = None,
-    columns: ColumnsOption = None,
-    id_prefix: IdPrefixOption = None,
-    join: JoinOption = None,
-    joins: JoinsOption = None,
+    columns: options.Columns = None,
+    id_prefix: options.IdPrefix = None,
+    join: options.Join = None,
+    joins: options.Joins = None,
     workers: Annotated[
         int | None, typer.Option(min=1, help="Worker processes.", show_default="one a core, up to 16")
     ] = None,
-    language: LanguageOption = None,
-    encoding: EncodingOption = None,
-    force: ForceOption = False,
+    language: options.Language = None,
+    encoding: options.Encoding = None,
+    force: options.Force = False,
 ) -> None:
     """Build a knowledge base, with no training. Run it again to resume."""
     from spacy_el.commands.joining import JoinOptions
@@ -79,7 +65,7 @@ def build(
     from spacy_el.pipeline.weights import MULTILINGUAL, STARTER
     from spacy_el.workers import n_cores
 
-    options = BuildOptions(
+    settings = BuildOptions(
         base=base,
         model=model,
         min_popularity=min_popularity,
@@ -92,7 +78,7 @@ def build(
         language=language,
         force=force,
     )
-    kb = build_kb_folder(sources, output, options, lambda line: typer.echo(line, err=True))
+    kb = build_kb_folder(sources, output, settings, lambda line: typer.echo(line, err=True))
     weights = None if (model or base) in (STARTER, MULTILINGUAL) else model or base
     flags = ["--kb", str(output), *(["--model", weights] if weights else [])]
     config = {"kb": str(output)} | ({"weights": weights} if weights else {})
@@ -106,8 +92,8 @@ def build(
 @app.command()
 def show(
     key: Annotated[str, typer.Argument(metavar="ID", help="A key, a title, a URL or a Wikidata id.")],
-    kb: _Kb = None,
-    model: _Model = None,
+    kb: options.Kb = None,
+    model: options.Model = None,
 ) -> None:
     """Print what is known of an entity, as JSON."""
     from spacy_el.catalog.suggestions import nearest_ids
@@ -126,8 +112,8 @@ def show(
 @app.command()
 def search(
     query: Annotated[list[str], typer.Argument(metavar="QUERY", help="A name or an id.")],
-    kb: _Kb = None,
-    model: _Model = None,
+    kb: options.Kb = None,
+    model: options.Model = None,
     limit: Annotated[int, typer.Option(min=1, help="The most entities to print.")] = 10,
 ) -> None:
     """Print the entities that best match a name: id, score, name and description, between tabs."""

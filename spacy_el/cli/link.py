@@ -5,21 +5,13 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated, Literal, TextIO, get_args
 
 import typer
 
-from spacy_el.cli.pipeline_options import (
-    EncodingOption,
-    GpuOption,
-    KbOption,
-    LanguageOption,
-    ModelOption,
-    PrecisionOption,
-)
+from spacy_el.cli import options
 from spacy_el.commands.outputs import checked_format, output_stream, protect_inputs
 from spacy_el.errors import UserError
 from spacy_el.readers.plain_texts import read_column, read_plain_texts
@@ -32,20 +24,7 @@ if TYPE_CHECKING:
     from spacy_el.commands.display import Linked
     from spacy_el.commands.streaming import LinkedBatch
 
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSONL = "jsonl"
-    CSV = "csv"
-    TSV = "tsv"
-    PARQUET = "parquet"
-    HTML = "html"
-    LABEL_STUDIO = "label-studio"
-
-
-class Per(StrEnum):
-    MENTION = "mention"
-    ENTITY = "entity"
+Format = Literal["table", "jsonl", "csv", "tsv", "parquet", "html", "label-studio"]
 
 
 def link(
@@ -55,14 +34,12 @@ def link(
             metavar="[FILE]...", help='Text, JSONL or a table. None, or "-", reads standard input.'
         ),
     ] = None,
-    model: ModelOption = None,
-    kb: KbOption = None,
+    model: options.Model = None,
+    kb: options.Kb = None,
     column: Annotated[
         str | None, typer.Option(metavar="NAME", help="Link this column of a table, one text a row.")
     ] = None,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="In place of standard output.")
-    ] = None,
+    output: options.OutputFile = None,
     output_format: Annotated[
         Format | None,
         typer.Option(
@@ -70,11 +47,11 @@ def link(
         ),
     ] = None,
     per: Annotated[
-        Per, typer.Option(help="One row for each mention, or each entity of a text.")
-    ] = Per.MENTION,
+        Literal["mention", "entity"], typer.Option(help="One row for each mention, or each entity of a text.")
+    ] = "mention",
     n_process: Annotated[int, typer.Option(min=1, metavar="N", help="Processes that link, on a CPU.")] = 1,
-    gpu_id: GpuOption = -1,
-    precision: PrecisionOption = None,
+    gpu_id: options.Gpu = -1,
+    precision: options.Precision = None,
     threshold: Annotated[
         float | None,
         typer.Option(min=0, max=1, metavar="P", help="Link only where the best candidate is this probable."),
@@ -83,12 +60,12 @@ def link(
         list[str] | None,
         typer.Option(metavar="FIELD", help="Print this field of each record too. Repeatable."),
     ] = None,
-    language: LanguageOption = None,
-    encoding: EncodingOption = None,
+    language: options.Language = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Find and link the entities in text."""
-    output_format = checked_format(output_format, output, list(Format))
-    if per == Per.ENTITY and output_format in (Format.HTML, Format.LABEL_STUDIO):
+    output_format = checked_format(output_format, output, get_args(Format))
+    if per == "entity" and output_format in ("html", "label-studio"):
         raise UserError(
             f"The format {output_format} shows mentions. Leave out --per, or give another --format."
         )
@@ -103,44 +80,47 @@ def link(
             )
     if n_process > 1 and gpu_id >= 0:
         raise UserError("--n-process is for the CPU. Leave it out, or leave out --gpu-id.")
-    from spacy_el.commands.loading import detection_warning, load_pipeline
-    from spacy_el.commands.streaming import link_in_batches
+    from spacy_el.commands.loading import load_pipeline, warn_if_nothing_is_detected
+    from spacy_el.commands.streaming import link_in_batches, until_fault
     from spacy_el.pipeline.thinc_model import shim_of
 
     protect_inputs([output], files or ())
-    nlp, linker = load_pipeline(model, kb, gpu_id, precision and precision.value, language)
+    nlp, linker = load_pipeline(model, kb, gpu_id, precision, language)
     if threshold is not None:
         shim_of(linker.model).options = replace(linker.options, threshold=threshold)
-    if warning := detection_warning(nlp, linker):
-        typer.echo(warning, err=True)
+    warn_if_nothing_is_detected(nlp, linker)
     if not files and sys.stdin.isatty():
         typer.echo("Type the text, then Ctrl-D (on Windows, Ctrl-Z and Enter).", err=True)
     keep = list(dict.fromkeys(keep or ()))
     read = read_plain_texts if column is None else partial(read_column, column=column)
     texts = (text for file in files or [STDIN] for text in read(file, max_length=nlp.max_length, keep=keep))
-    linked = _with_progress(link_in_batches(nlp, texts, n_process))
-    with output_stream(output, for_terminal=output_format == Format.TABLE) as stream:
-        _write(linked, output_format, per, keep, nlp, stream)
+    with (
+        output_stream(output, for_terminal=output_format == "table") as stream,
+        until_fault(texts) as readable,
+    ):
+        _write(
+            _with_progress(link_in_batches(nlp, readable, n_process)), output_format, per, keep, nlp, stream
+        )
 
 
 def _write(
-    linked: "Linked", output_format: Format, per: Per, keep: Sequence[str], nlp: "Language", stream: TextIO
+    linked: "Linked", output_format: str, per: str, keep: Sequence[str], nlp: "Language", stream: TextIO
 ) -> None:
     from spacy_el.commands import display
     from spacy_el.commands.label_studio_tasks import as_label_studio
     from spacy_el.commands.table_writing import free_names, write_table
     from spacy_el.pipeline.entity_records import ENTITY_COLUMNS
 
-    if per == Per.ENTITY:
+    if per == "entity":
         documents, fields = display.per_entity(linked, nlp.vocab.lang), ENTITY_COLUMNS
-        layouts = {Format.TABLE: display.as_entity_table(documents)}
+        layouts = {"table": display.as_entity_table(documents)}
     else:
         documents, fields = display.per_mention(linked), display.MENTION_COLUMNS
         layouts = {
-            Format.TABLE: display.as_table(linked),
-            Format.JSONL: display.as_jsonl(linked),
-            Format.HTML: display.as_html(linked, nlp.vocab.writing_system["direction"]),
-            Format.LABEL_STUDIO: as_label_studio(linked),
+            "table": display.as_table(linked),
+            "jsonl": display.as_jsonl(linked),
+            "html": display.as_html(linked, nlp.vocab.writing_system["direction"]),
+            "label-studio": as_label_studio(linked),
         }
     if output_format in layouts:
         stream.writelines(layouts[output_format])

@@ -1,23 +1,17 @@
 """`spacy-el match`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 import typer
 
-from spacy_el.cli.pipeline_options import ColumnsOption, EncodingOption, LanguageOption, ModelOption
+from spacy_el.cli import options
 from spacy_el.commands.outputs import checked_format, output_stream, protect_inputs
 from spacy_el.commands.table_writing import free_names, write_table
 from spacy_el.readers.matched_tables import MATCH_THRESHOLD, MAX_RUNNERS_UP, match_columns
 from spacy_el.readers.tables import read_table
 
-
-class Format(StrEnum):
-    CSV = "csv"
-    TSV = "tsv"
-    JSONL = "jsonl"
-    PARQUET = "parquet"
+Format = Literal["csv", "tsv", "jsonl", "parquet"]
 
 
 def match(
@@ -35,7 +29,7 @@ def match(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A column of NAMES that tells namesakes apart. Repeatable."),
     ] = None,
-    columns: ColumnsOption = None,
+    columns: options.Columns = None,
     threshold: Annotated[
         float,
         typer.Option(min=0, max=1, metavar="P", help="Match only where the best entry is this probable."),
@@ -43,19 +37,17 @@ def match(
     runners_up: Annotated[
         int, typer.Option(min=0, max=MAX_RUNNERS_UP, metavar="N", help="Show so many further entries.")
     ] = 0,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="In place of standard output.")
-    ] = None,
+    output: options.OutputFile = None,
     output_format: Annotated[
         Format | None,
         typer.Option("--format", help="How to write the table.", show_default="by --output's suffix, or csv"),
     ] = None,
-    model: ModelOption = None,
-    language: LanguageOption = None,
-    encoding: EncodingOption = None,
+    model: options.Model = None,
+    language: options.Language = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Give each row of a table the entry of a list that its name means, or none."""
-    table_format = checked_format(output_format, output, list(Format))
+    table_format = checked_format(output_format, output, get_args(Format))
     protect_inputs([output], [names, entities])
     table = read_table(names, column, context or ())
     name_index, context_indexes = table.index(column), list(map(table.index, context or ()))

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from spacy_el.cli.pipeline_options import GpuOption, KbOption, LanguageOption, ModelOption, PrecisionOption
+from spacy_el.cli import options
 from spacy_el.errors import UserError
 
 
 def serve(
-    model: ModelOption = None,
-    kb: KbOption = None,
+    model: options.Model = None,
+    kb: options.Kb = None,
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="0.0.0.0 lets in other machines, with no password.")
     ] = "127.0.0.1",
@@ -23,9 +23,9 @@ def serve(
             metavar="URL", help="Answer this site's pages too, besides those on loopback. Repeatable."
         ),
     ] = None,
-    gpu_id: GpuOption = -1,
-    precision: PrecisionOption = None,
-    language: LanguageOption = None,
+    gpu_id: options.Gpu = -1,
+    precision: options.Precision = None,
+    language: options.Language = None,
 ) -> None:
     """Link over HTTP: a page, JSON, NIF, and the APIs of DBpedia Spotlight and OpenRefine."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
@@ -35,16 +35,15 @@ def serve(
         )
     # oneDNN would keep a kernel for each length of text, and is no faster for it.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
-    from spacy_el.commands.loading import detection_warning, load_pipeline
+    from spacy_el.commands.loading import load_pipeline, warn_if_nothing_is_detected
     from spacy_el.server.application import create_app
     from spacy_el.server.origins import Audience
     from spacy_el.server.running import run
     from spacy_el.server.training_command import Served
 
     audience = Audience(host, allow_origin or ())
-    nlp, linker = load_pipeline(model, kb, gpu_id, precision and precision.value, language)
-    if warning := detection_warning(nlp, linker):
-        typer.echo(warning, err=True)
+    nlp, linker = load_pipeline(model, kb, gpu_id, precision, language)
+    warn_if_nothing_is_detected(nlp, linker)
     # Weights load at their first use: any fault in them must show before the port opens.
     nlp("Oslo is in Norway.")
     run(create_app(nlp, linker, audience, Served(model, kb, language, gpu_id)), host, port)

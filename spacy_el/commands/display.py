@@ -29,6 +29,7 @@ MENTION_COLUMNS: dict[str, Any] = {
     "custom_ids": list[str],
     "kind": str,
 }
+_LINK_HEADER = ("label", "score", "entity", "kind")
 _ENTITY_ROW = "{:>7}  {:<30} {:<7} {:>5}  {:<36} {}"
 _ROW = "{:>7} {:>7}  {:<30} {:<7} {:>5}  {:<36} {}"
 # CoNLL's types, for which displaCy has no colour.
@@ -48,20 +49,12 @@ mark a { text-decoration: underline !important }
 
 
 def as_table(linked: Linked) -> Iterator[str]:
-    for index, (source, mentions) in enumerate(linked):
+    for index, (source, records) in enumerate(per_mention(linked)):
         if source.offset == 0:
-            yield ("\n" if index else "") + f"# {harmless(_heading(source))}\n"
-            yield _row("start", "end", "mention", "label", "score", "entity", "kind")
-        for mention in mentions:
-            yield _row(
-                source.offset + mention.start,
-                source.offset + mention.end,
-                harmless(" ".join(mention.text.split())),
-                harmless(mention.label),
-                "" if mention.score is None else f"{mention.score:.2f}",
-                harmless(_with_custom_ids(mention.entity, mention.custom_ids)),
-                mention.kind or "",
-            )
+            yield _table_heading(source, index) + _ROW.format("start", "end", "mention", *_LINK_HEADER) + "\n"
+        for record in records:
+            cells = record["start"], record["end"], harmless(record["mention"]), *_link_cells(record)
+            yield _ROW.format(*cells).rstrip() + "\n"
 
 
 def as_jsonl(linked: Linked) -> Iterator[str]:
@@ -104,13 +97,10 @@ def as_rows(documents: Documents, fields: Collection[str]) -> Iterator[list[Any]
 
 def as_entity_table(documents: Documents) -> Iterator[str]:
     for index, (source, records) in enumerate(documents):
-        yield ("\n" if index else "") + f"# {harmless(_heading(source))}\n"
-        yield _ENTITY_ROW.format("count", "name", "label", "score", "entity", "kind") + "\n"
+        yield _table_heading(source, index) + _ENTITY_ROW.format("count", "name", *_LINK_HEADER) + "\n"
         for record in records:
-            name, label, kind = harmless(record["name"]), harmless(record["label"]), record["kind"] or ""
-            entity = harmless(_with_custom_ids(record["entity"], record["custom_ids"]))
-            row = _ENTITY_ROW.format(record["count"], name, label, f"{record['score']:.2f}", entity, kind)
-            yield row.rstrip() + "\n"
+            cells = record["count"], harmless(record["name"]), *_link_cells(record)
+            yield _ENTITY_ROW.format(*cells).rstrip() + "\n"
 
 
 def as_html(linked: Linked, direction: str = "ltr") -> Iterator[str]:
@@ -130,10 +120,6 @@ def as_html(linked: Linked, direction: str = "ltr") -> Iterator[str]:
     yield "</body></html>\n"
 
 
-def _row(*cells: object) -> str:
-    return _ROW.format(*cells).rstrip() + "\n"
-
-
 def _in_document(source: PlainText, mentions: list[LinkedMention]) -> list[LinkedMention]:
     """With offsets from the start of the whole document."""
     shift = source.offset
@@ -144,9 +130,20 @@ def _heading(source: PlainText) -> str:
     return "  ".join([source.id, *(f"{name}={json_line(value)}" for name, value in source.kept.items())])
 
 
-def _with_custom_ids(entity: str, custom_ids: Iterable[str]) -> str:
-    others = [key for key in custom_ids if key != entity]
-    return f"{entity}  [{', '.join(others)}]" if others else entity
+def _table_heading(source: PlainText, index: int) -> str:
+    return ("\n" if index else "") + f"# {harmless(_heading(source))}\n"
+
+
+def _link_cells(record: Record) -> tuple[str, ...]:
+    entity, score = record["entity"], record["score"]
+    if others := [key for key in record["custom_ids"] if key != entity]:
+        entity = f"{entity}  [{', '.join(others)}]"
+    return (
+        harmless(record["label"]),
+        "" if score is None else f"{score:.2f}",
+        harmless(entity),
+        record["kind"] or "",
+    )
 
 
 def _displacy_entity(mention: LinkedMention) -> dict[str, Any]:

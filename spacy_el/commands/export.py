@@ -1,10 +1,8 @@
 """Writes whole pipelines."""
 
 import gc
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain, count
 from pathlib import Path
 
 from spacy.language import Language
@@ -37,16 +35,6 @@ def replacing_pipeline(path: Path) -> Iterator[Path]:
 def pipeline_parts(path: Path, nlp: Language) -> list[Path]:
     """What saving `nlp` there replaces. The user's other files in the folder are kept."""
     return [path / name for name in ("config.cfg", "meta.json", "tokenizer", "vocab", *nlp.component_names)]
-
-
-def set_aside(nlp: Language, path: Path) -> Path:
-    """Save a pipeline that may not replace the one at `path` beside it, under a name that is free."""
-    stem = f"{path.name}-rejected"
-    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
-    aside = next(free for name in names if not os.path.lexists(free := path.parent / name))
-    with replacing_pipeline(aside) as folder:
-        nlp.to_disk(folder)
-    return aside
 
 
 def export_pipeline(nlp: Language, linker: Linker, path: Path, scores: Mapping[str, float]) -> None:

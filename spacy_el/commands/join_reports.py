@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from enum import Enum
+from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ from spacy_el.commands.outputs import output_stream
 from spacy_el.commands.table_writing import write_table
 from spacy_el.errors import UserError
 from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.kb.records import NIL, NO_ENTITY
+from spacy_el.kb.records import NIL, NO_ENTITY, EntityFlag
+from spacy_el.readers.matched_tables import ids_in_cell
 from spacy_el.readers.tables import read_table
 
 JOINS_FILE = "joins.csv"
@@ -19,7 +20,7 @@ JOINS_FILE = "joins.csv"
 _logger = logging.getLogger(__name__)
 
 
-class Status(Enum):
+class Status(StrEnum):
     """In the order of the report, which starts with what needs a look."""
 
     CONTESTED = "contested"
@@ -53,7 +54,7 @@ def write_report(joins: Sequence[Join], folder: Path) -> bool:
     if not joins:
         (folder / JOINS_FILE).unlink(missing_ok=True)
         return False
-    order = [status.value for status in Status]
+    order = list[str](Status)
     rows = sorted(joins, key=lambda join: (order.index(join.status), join.score or 0))
     columns = dict.fromkeys(Join._fields, str) | {"score": float, "suggestions": list[str]}
     with output_stream(folder / JOINS_FILE) as stream:
@@ -63,40 +64,32 @@ def write_report(joins: Sequence[Join], folder: Path) -> bool:
 
 def summary(joins: Sequence[Join], folder: Path) -> str:
     counts = Counter(join.status for join in joins)
-    shown = ", ".join(f"{counts[status.value]:,} {status.value}" for status in Status if counts[status.value])
+    shown = ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
     return f"Entries with an article: {shown}. To correct any, change its `article` in {folder / JOINS_FILE}."
 
 
-def earlier_choices(earlier: KnowledgeBase | None) -> tuple[bool, dict[str, Correction]]:
-    """Whether joins were guessed, and the corrections."""
-    records = [] if earlier is None else list(earlier.lists.values())
-    return all(record.get("guesses_joins", True) for record in records), {
-        key: Correction(article, f"An earlier correction in {JOINS_FILE}")
-        for record in records
-        for key, article in record.get("corrected_joins", {}).items()
-    }
-
-
 def read_corrections(
-    path: Path, earlier: KnowledgeBase | None, lists: Sequence[KnowledgeBase]
+    path: Path, earlier: KnowledgeBase | None, lists: Sequence[KnowledgeBase], *, is_replaced: bool
 ) -> dict[str, Correction]:
-    """The rows that say something else than `earlier` does."""
+    """The rows that say something else than `earlier` does. If the file `is_replaced`, none may be lost."""
     known = [*lists, *([] if earlier is None else [earlier])]
+
+    def is_listed(key: str) -> bool:
+        return any((row := kb.row(key)) != NO_ENTITY and kb.flags[row] & EntityFlag.OWN for kb in known)
+
     corrections: dict[str, Correction] = {}
     unknown = []
     for cell, correction in _answers(path):
-        # The report puts an apostrophe before what starts like a formula.
-        ids = (key for key in (cell, cell.removeprefix("'")) for kb in known if kb.row(key) != NO_ENTITY)
-        if (key := next(ids, None)) is None:
-            unknown.append(f'{correction.place}: no entry has the id "{cell}"')
-        elif corrections.setdefault(key, correction).article != correction.article:
+        if len(keys := ids_in_cell(cell, is_listed)) != 1:
+            unknown.append(f'{correction.place}: no entry has the id "{cell}".')
+        elif corrections.setdefault(keys[0], correction).article != correction.article:
             raise UserError(
-                f'{correction.place}: "{key}" has another article in an earlier row. Keep one row.'
+                f'{correction.place}: "{cell}" has another article in an earlier row. Keep one row.'
             )
+    if unknown and is_replaced:
+        raise UserError(f"{unknown[0]} Give it as the list does, with its prefix, or delete the row.")
     if unknown:
-        _logger.warning(
-            f"{unknown[0]}. Such rows are ignored ({len(unknown):,}). Give ids with their prefix."
-        )
+        _logger.warning(f"{unknown[0]} Such rows are ignored ({len(unknown):,}). Give ids with their prefix.")
     return {
         key: correction
         for key, correction in corrections.items()
@@ -112,7 +105,8 @@ def _answers(path: Path) -> Iterator[tuple[str, Correction]]:
     for place, cells in table.rows:
         key, article = cells[id_column].strip(), cells[article_column].strip()
         status = "" if status_column is None else cells[status_column].strip().lower()
+        # The report puts an apostrophe before what starts like a formula.
         if article.startswith(("'+", "'-", "'=", "'@")):
             article = article[1:]
-        if key and (article or status not in (Status.CONTESTED.value, Status.DOUBTFUL.value)):
+        if key and (article or status not in (Status.CONTESTED, Status.DOUBTFUL)):
             yield key, Correction("" if article == NIL else article, place)

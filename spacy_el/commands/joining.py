@@ -1,7 +1,7 @@
 """Joins the entries of lists to their articles where that is sure, and takes a user's corrections."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,15 +9,8 @@ from typing import Self
 import numpy as np
 
 from spacy_el.catalog.join_evidence import Articles
-from spacy_el.catalog.join_scores import MIN_SUGGESTED, Guess, guess_articles
-from spacy_el.commands.join_reports import (
-    JOINS_FILE,
-    Correction,
-    Join,
-    Status,
-    earlier_choices,
-    read_corrections,
-)
+from spacy_el.catalog.join_scores import MIN_SUGGESTED, MIN_SURE, Guess, guess_articles
+from spacy_el.commands.join_reports import JOINS_FILE, Correction, Join, Status, read_corrections
 from spacy_el.errors import UserError
 from spacy_el.kb.columns import EntityColumns
 from spacy_el.kb.draft import Draft
@@ -26,7 +19,6 @@ from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NO_ENTITY, Entity, EntityFlag
 from spacy_el.storage.texts import Texts
 
-MIN_SURE = 0.9
 _MIN_RIVAL = 0.3
 _MAX_SUGGESTIONS = 3
 
@@ -52,12 +44,17 @@ class Joiner:
         cls, options: JoinOptions, earlier: KnowledgeBase | None, folder: Path, lists: Sequence[KnowledgeBase]
     ) -> Self:
         """The report in `folder`, which is that of `earlier`, may have been corrected where it lies."""
-        guesses, corrections = earlier_choices(earlier)
-        in_place = folder / JOINS_FILE
-        for path in dict.fromkeys(
-            filter(None, [in_place if in_place.is_file() else None, options.corrections])
-        ):
-            corrections |= read_corrections(path, earlier, lists)
+        records = [] if earlier is None else list(earlier.lists.values())
+        guesses = all(record.get("guesses_joins", True) for record in records)
+        corrections = {
+            key: Correction(article, f"An earlier correction in {JOINS_FILE}")
+            for record in records
+            for key, article in record.get("corrected_joins", {}).items()
+        }
+        if (folder / JOINS_FILE).is_file():
+            corrections |= read_corrections(folder / JOINS_FILE, earlier, lists, is_replaced=True)
+        if options.corrections:
+            corrections |= read_corrections(options.corrections, earlier, lists, is_replaced=False)
         return cls(earlier, corrections, guesses if options.guesses is None else options.guesses)
 
     def __call__(
@@ -98,7 +95,7 @@ class Joiner:
             article = "" if row == NO_ENTITY else kb.key(row)
             score = next((guess.probability for guess in found if row in (guess.row, NO_ENTITY)), None)
             others = [key for key in suggestions if key != article][:_MAX_SUGGESTIONS]
-            joins.append(Join(entry.key, entry.name, entry.description, article, status.value, score, others))
+            joins.append(Join(entry.key, entry.name, entry.description, article, status, score, others))
         return [self._with_joins(listed, joins) for listed in lists], joins
 
     def _settled(
@@ -151,7 +148,9 @@ class Joiner:
         draft.update_entities(rows, EntityColumns.of(joined))
         # A list's figures are on another scale than those of the articles.
         draft.parts["popularity"][rows] = 0
-        corrected = {join.id: join.article for join in joins if join.status in ("corrected", "apart")}
+        corrected = {
+            join.id: join.article for join in joins if join.status in (Status.CORRECTED, Status.APART)
+        }
         # That of a departed entry waits for its id to return.
         waiting = {key: correction.article for key, correction in self.corrections.items()}
         choices = {"guesses_joins": self.guesses, "corrected_joins": waiting | corrected}
@@ -167,19 +166,15 @@ def _free_entries(
     free: list[list[Entity]] = []
     for place, listed in enumerate(lists):
         free.append([])
-        for entry, row in _matched(kb, listed):
+        entries = [listed.entity(row)._replace(name=listed.title(row)) for row in range(len(listed))]
+        rows = match_entities(kb, listed, Texts.of(entry.key for entry in entries), mend_titles=False)
+        for entry, row in zip(entries, rows.tolist(), strict=True):
             ids = (entry.key, *entry.same_as)
             if row < len(kb):
                 owners[row] = entry.key
             elif all(earlier.row(key) == NO_ENTITY for earlier in lists[:place] for key in ids):
                 free[-1].append(entry)
     return free, owners
-
-
-def _matched(kb: KnowledgeBase, listed: KnowledgeBase) -> Iterator[tuple[Entity, int]]:
-    entries = [listed.entity(row)._replace(name=listed.title(row)) for row in range(len(listed))]
-    rows = match_entities(kb, listed, Texts.of(entry.key for entry in entries), mend_titles=False)
-    return zip(entries, rows.tolist(), strict=True)
 
 
 def _may_be(entry: Entity, kb: KnowledgeBase, guess: Guess) -> bool:

@@ -20,12 +20,11 @@ from spacy_el.commands.join_reports import JOINS_FILE, Join, summary, write_repo
 from spacy_el.commands.joining import Joiner, JoinOptions
 from spacy_el.commands.kb_sources import PROFILES_FOLDER, Source
 from spacy_el.commands.outputs import protect_inputs
-from spacy_el.commands.replacing import refuse_losses
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.name_index import NAMES_FOLDER, build_name_index
 from spacy_el.kb.build import subset_kb
 from spacy_el.kb.columns import moved_rows, places_among
-from spacy_el.kb.comparing import losses
+from spacy_el.kb.comparing import losses, refuse_losses
 from spacy_el.kb.draft import Draft
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.language_tags import language_code

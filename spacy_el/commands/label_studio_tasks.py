@@ -6,21 +6,16 @@ from typing import Any
 from spacy_el import __version__
 from spacy_el.commands.display import Linked, kept_fields
 from spacy_el.commands.table_writing import json_line
-from spacy_el.errors import UserError
 from spacy_el.pipeline.entity_records import LinkedMention
 from spacy_el.readers.label_studio import ENTITY_TAG, LABEL_TAG, TEXT_TAG
 from spacy_el.readers.plain_texts import PlainText
 
 
 def as_label_studio(linked: Linked) -> Iterator[str]:
-    """One JSON array, a task a line. It is closed even if the input ends in a fault."""
+    """One JSON array, a task a line."""
     yield "["
-    try:
-        for index, (source, mentions) in enumerate(linked):
-            yield (",\n" if index else "\n") + json_line(_task(source, mentions))
-    except UserError:
-        yield "\n]\n"
-        raise
+    for index, (source, mentions) in enumerate(linked):
+        yield (",\n" if index else "\n") + json_line(_task(source, mentions))
     yield "\n]\n"
 
 

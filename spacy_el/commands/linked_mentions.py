@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from spacy_el.catalog.custom_ids import custom_ids
 from spacy_el.kb.records import NIL, NO_ENTITY
 from spacy_el.pipeline.component import EntityLinkerPT
 from spacy_el.pipeline.entity_records import LinkedMention
@@ -44,7 +43,7 @@ def link_given_spans(
                     url,
                     qid,
                     [*link.candidates],
-                    custom_ids(catalog, row),
+                    catalog.edits.custom_ids(row),
                     link.kind,
                     None if row == NO_ENTITY else catalog.name(row),
                 )

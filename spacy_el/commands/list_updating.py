@@ -13,10 +13,9 @@ from spacy_el.catalog.statements import given_values
 from spacy_el.commands.join_reports import Join
 from spacy_el.commands.joining import Joiner, JoinOptions
 from spacy_el.commands.kb_sources import PROFILES_FOLDER, open_folder, open_lists, sort_sources
-from spacy_el.commands.replacing import refuse_losses
 from spacy_el.errors import UserError
 from spacy_el.gazetteer.name_index import NAMES_FOLDER, build_name_index
-from spacy_el.kb.comparing import losses
+from spacy_el.kb.comparing import losses, refuse_losses
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.kb.updating import entry_rows, with_new_lists

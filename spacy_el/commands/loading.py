@@ -1,5 +1,6 @@
 """Loads the pipeline that a command names, and finds its linker."""
 
+import sys
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -61,12 +62,14 @@ def load_pipeline(
     return nlp, linkers[-1]
 
 
-def detection_warning(nlp: Language, linker: EntityLinkerPT) -> str | None:
-    """Why plain text will get no links in `doc.ents`, where the settings alone show it."""
+def warn_if_nothing_is_detected(nlp: Language, linker: EntityLinkerPT) -> None:
+    """Say why plain text will get no links in `doc.ents`, where the settings alone show it."""
     mode = linker.options.mentions
     if mode == "spans" or (mode == "ents" and nlp.pipeline[0][1] is linker):
-        return f'The linker has mentions = "{mode}", so it links nothing in doc.ents end to end.'
-    return None
+        print(
+            f'The linker has mentions = "{mode}", so it links nothing in doc.ents end to end.',
+            file=sys.stderr,
+        )
 
 
 def _load(name: str) -> Language:

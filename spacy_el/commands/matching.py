@@ -153,5 +153,5 @@ def _cells(component: EntityLinkerPT, ranking: Ranking, threshold: float, runner
     """Without a match, the best entity is the first runner-up."""
     catalog = shim_of(component.model).loaded().catalog
     is_match = bool(ranking) and ranking[0][1] >= threshold
-    shown = ((key, catalog.title(catalog.row(key)), score) for key, score in ranking[: is_match + runners_up])
+    shown = ((key, catalog.name(catalog.row(key)), score) for key, score in ranking[: is_match + runners_up])
     return [*(() if is_match else (None, None, None)), *chain.from_iterable(shown)]

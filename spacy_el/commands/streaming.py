@@ -1,6 +1,7 @@
 """Links a stream of texts in order, a batch at a time, in this process or in several."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from spacy.language import Language
@@ -20,22 +21,27 @@ _SHARED_BATCH_CHARACTERS = 20_000
 _REMEDY = "The output is incomplete. Run the command again with a lower --n-process."
 
 
-def link_in_batches(nlp: Language, texts: Iterable[PlainText], n_process: int = 1) -> Iterator[LinkedBatch]:
-    """If reading `texts` raises a UserError, what came before is linked first."""
-    errors = []
+@contextmanager
+def until_fault(texts: Iterable[PlainText]) -> Iterator[Iterator[PlainText]]:
+    """A fault in the input ends the texts, and is raised once those before it are linked and written."""
+    faults = []
 
     def readable_texts() -> Iterator[PlainText]:
         try:
             yield from texts
-        except UserError as error:
-            errors.append(error)
+        except UserError as fault:
+            faults.append(fault)
 
+    yield readable_texts()
+    if faults:
+        raise faults[0]
+
+
+def link_in_batches(nlp: Language, texts: Iterable[PlainText], n_process: int = 1) -> Iterator[LinkedBatch]:
     n_characters = _BATCH_CHARACTERS if n_process == 1 else _SHARED_BATCH_CHARACTERS
-    batches = batches_by_size(readable_texts(), lambda plain: len(plain.text), n_characters, _BATCH_TEXTS)
+    batches = batches_by_size(texts, lambda plain: len(plain.text), n_characters, _BATCH_TEXTS)
     # Not `nlp.pipe(n_process=...)`: it counts texts, not characters, and an error drops those in hand.
-    yield from map_in_order(partial(_link, nlp), batches, n_process, _REMEDY)
-    if errors:
-        raise errors[0]
+    return map_in_order(partial(_link, nlp), batches, n_process, _REMEDY)
 
 
 def _link(nlp: Language, batch: list[PlainText]) -> LinkedBatch:

@@ -3,11 +3,10 @@
 import csv
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, TextIO
 
-from spacy_el.errors import UserError
 from spacy_el.readers.json_records import cell_text
 from spacy_el.readers.parquet import import_pyarrow
 
@@ -17,7 +16,8 @@ Rows = Iterable[Sequence[Any]]
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # Where a spreadsheet would start a formula. In many countries it takes ";" for the end of a cell.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@\uff0d\uff1d\uff0b\uff20])""")
-_NEGATIVE_NUMBER = re.compile(r"-(0|[1-9][0-9]*)(\.[0-9]{1,15})?")
+# An amount, as any country writes it, stays a number.
+_NEGATIVE_NUMBER = re.compile(r"-(0|[1-9][0-9]*)([.,' \xa0\u202f][0-9]{3})*([.,][0-9]{1,15})?")
 _DELIMITERS = {"csv": ",", "tsv": "\t"}
 _ROWS_OF_GROUP = 50_000
 
@@ -73,24 +73,11 @@ def _write_parquet(columns: Mapping[str, Any], rows: Rows, stream: TextIO) -> No
     types = {str: pyarrow.string(), int: pyarrow.int64(), float: pyarrow.float64()}
     types |= {list[str]: pyarrow.list_(types[str]), list[list[int]]: pyarrow.list_(pyarrow.list_(types[int]))}
     schema = pyarrow.schema({name: types[column_type] for name, column_type in columns.items()})
+    waiting = iter(rows)
     with pyarrow.parquet.ParquetWriter(stream.buffer, schema) as writer:
-        for group in _groups(iter(rows)):
+        while group := list(islice(waiting, _ROWS_OF_GROUP)):
             arrays = [
                 [None if cell is None else cell_text(cell) for cell in cells] if column_type is str else cells
                 for cells, column_type in zip(zip(*group, strict=True), columns.values(), strict=True)
             ]
             writer.write_table(pyarrow.table(arrays, schema=schema))
-
-
-def _groups(rows: Iterator[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:
-    """As in the other formats, the rows before a fault in the input are written."""
-    while True:
-        group: list[Sequence[Any]] = []
-        try:
-            group.extend(islice(rows, _ROWS_OF_GROUP))
-        except UserError:
-            yield from [group] if group else ()
-            raise
-        if not group:
-            return
-        yield group

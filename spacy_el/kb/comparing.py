@@ -1,9 +1,10 @@
 """Tells whether one knowledge base is a much emptier thing than another, as after a cut-off or wrong list."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from spacy_el.errors import UserError
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.names import fold
 from spacy_el.kb.records import NO_ENTITY, Entity, EntityFlag
@@ -18,6 +19,12 @@ _FIELDS = {"name": "names", "aliases": "aliases", "description": "descriptions",
 def spread_rows(n_rows: int, limit: int) -> list[int]:
     """All rows, or `limit` of them at even steps."""
     return np.linspace(0, n_rows, min(n_rows, limit), endpoint=False).astype(int).tolist()
+
+
+def refuse_losses(subject: str, found: Iterable[str], remedy: str) -> None:
+    """`found` are phrases such as "drop 3 aliases"."""
+    if phrases := list(found):
+        raise UserError(f"{subject} would {', and '.join(phrases)}. {remedy} If you mean it, add --force.")
 
 
 def losses(old: KnowledgeBase, new: KnowledgeBase, ignored: Container[str] = ()) -> list[str]:

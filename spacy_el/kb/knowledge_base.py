@@ -1,7 +1,7 @@
 """The stored knowledge base: entities, aliases with counts, and redirects."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -183,6 +183,11 @@ class KnowledgeBase(Store):
         is_wanted[np.array(rows, int)] = True
         return np.flatnonzero(is_wanted[self.parts["alias_rows"]])
 
+    def aliases_at(self, places: np.ndarray) -> Iterable[str]:
+        """The folded name of each of these places in the alias table."""
+        offsets = self.parts["alias_offsets"]
+        return self.alias_lexicon.texts(offsets.searchsorted(places.astype(offsets.dtype), side="right") - 1)
+
     def aliases(self, row: int, among: np.ndarray | None = None) -> list[str]:
         """An entity's other names: those of lists and redirects as written, then the rest, folded.
 
@@ -197,9 +202,8 @@ class KnowledgeBase(Store):
             rows = parts["alias_rows"]
             places = np.flatnonzero(rows == row) if among is None else among[rows[among] == row]
             places = places[np.argsort(-parts["alias_counts"][places].astype(np.int64), kind="stable")]
-            offsets, written = parts["alias_offsets"], {fold(name) for name in (title, *names)}
-            numbers = offsets.searchsorted(places.astype(offsets.dtype), side="right") - 1
-            names += [name for name in self.alias_lexicon.texts(numbers) if name not in written]
+            written = {fold(name) for name in (title, *names)}
+            names += [name for name in self.aliases_at(places) if name not in written]
         return [name for name in dict.fromkeys(names) if name != title]
 
     def senses(self, name: str) -> Senses:

@@ -49,8 +49,7 @@ def linked_names(kb: KnowledgeBase, rows: np.ndarray) -> dict[int, list[str]]:
     parts, names = kb.parts, defaultdict(list)
     places = np.flatnonzero(parts["alias_counts"] >= _MIN_USES_OF_VARIANT) if len(rows) else _NO_ROWS
     places = places[np.isin(parts["alias_rows"][places], rows)]
-    numbers = parts["alias_offsets"].searchsorted(places.astype(parts["alias_offsets"].dtype), "right") - 1
-    for row, name in zip(parts["alias_rows"][places].tolist(), kb.alias_lexicon.texts(numbers), strict=True):
+    for row, name in zip(parts["alias_rows"][places].tolist(), kb.aliases_at(places), strict=True):
         names[row - int(rows[0])].append(name)
     return dict(names)
 

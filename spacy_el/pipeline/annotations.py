@@ -8,7 +8,6 @@ from typing import Any
 from spacy.tokens import Doc, Span, SpanGroup
 
 from spacy_el.catalog.catalog import Catalog
-from spacy_el.catalog.custom_ids import custom_ids
 from spacy_el.kb.records import NIL, NO_ENTITY
 from spacy_el.linking.results import DocumentLinks, Link
 from spacy_el.pipeline.candidates import candidate_record
@@ -133,5 +132,5 @@ def _fields(key: str, catalog: Catalog) -> dict[str, Any]:
         "name": catalog.name(row),
         "url": catalog.url(row),
         "qid": catalog.qid(row),
-        "custom_ids": custom_ids(catalog, row),
+        "custom_ids": catalog.edits.custom_ids(row),
     }

@@ -63,12 +63,17 @@ def _column_of_names(table: Table, rows: Sequence[Sequence[str]]) -> int:
     return columns[0]
 
 
-def _listed_id(cell: str, is_known: Callable[[str], bool], where: str) -> str:
-    if cell == NIL or is_known(cell):
-        return cell
+def ids_in_cell(cell: str, is_known: Callable[[str], bool]) -> list[str]:
+    """The known ids that a cell may stand for, once we and a spreadsheet have written it."""
+    if is_known(cell):
+        return [cell]
     # A spreadsheet takes the zeros from the start of an id.
     padded = map(cell.zfill, range(len(cell) + 1, _MAX_DIGITS_OF_ID + 1)) if cell.isdigit() else ()
-    known = list(filter(is_known, [_FORMULA_GUARD.sub(r"\1", cell), *padded]))
+    return list(filter(is_known, [_FORMULA_GUARD.sub(r"\1", cell), *padded]))
+
+
+def _listed_id(cell: str, is_known: Callable[[str], bool], where: str) -> str:
+    known = [NIL] if cell == NIL else ids_in_cell(cell, is_known)
     if len(known) != 1:
         raise UserError(
             f"{where} has the {MATCH_ID} {cell!r:.80}, which the linker lacks. Give the list that was "

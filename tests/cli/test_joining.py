@@ -7,10 +7,14 @@ import numpy as np
 import pytest
 import spacy
 
+from spacy_el import match_names
 from spacy_el.catalog.counting import carry_profiles
-from spacy_el.kb.build import subset_kb
+from spacy_el.catalog.join_evidence import Articles
+from spacy_el.catalog.join_scores import MIN_SURE, guess_articles
+from spacy_el.kb.build import build_kb, subset_kb
 from spacy_el.kb.columns import places_among
 from spacy_el.kb.knowledge_base import KnowledgeBase
+from spacy_el.kb.records import Entity
 from spacy_el.pipeline import FACTORY
 from spacy_el.pipeline.weights import STARTER, load_weights
 from tests.cli.in_process import spacy_el
@@ -25,8 +29,10 @@ GOOGL,Alphabet Inc. (Class A),Internet company
 s1,Mercury,Our payroll system
 e1,"Jordan, Michael",Accountant
 -q,Quenlor Tools,
+0042,Vexmor Labs,
 """
 NAMES = ("Microsoft", "Apple", "IBM", "Alphabet", "Mercury", "Michael Jordan", "Intel", "Boeing")
+SURNAMES = ("Quellin", "Marrow", "Thrandle", "Wimbrel", "Olthwaite")
 JOINED = {"MSFT": "Microsoft", "AAPL": "Apple_Inc."}
 
 
@@ -80,6 +86,18 @@ def test_only_sure_entries_are_joined(built):
         )
 
 
+def test_a_described_entry_is_not_joined_to_an_unknown_article_by_the_fame_of_its_list():
+    starter = load_weights(STARTER, FACTORY, "en")
+    names = [f"{first} {last}" for first in ("Dana", "Ivo", "Mira", "Olen", "Tessa") for last in SURNAMES]
+    pages = [Entity(name.replace(" ", "_"), description="English footballer") for name in names[2:]]
+    pages += [Entity(name.replace(" ", "_")) for name in names[:2]]
+    jobs = ["Payroll clerk", *["English footballer"] * (len(names) - 1)]
+    entries = [Entity(f"e{n}", name=name, description=jobs[n]) for n, name in enumerate(names)]
+    articles = Articles(build_kb(pages), [], starter.topic_space, starter.network.tokenizer)
+    clerk, *players = (guesses[0].probability for guesses in guess_articles(articles, entries))
+    assert clerk <= 0.5 and min(players) >= MIN_SURE
+
+
 def test_every_name_of_a_joined_entity_gives_the_users_id(built):
     doc = pipeline(built)("Microsoft (MSFT) sold software to Apple Computer.")
     assert [ent.kb_id_ for ent in doc.ents] == ["MSFT", "MSFT", "AAPL"]
@@ -103,6 +121,26 @@ def test_corrections_in_the_report_outlast_it(sources, built):
         assert kb.canonical("Alphabet_Inc.") in ("GOOG", "GOOGL")
         assert report(built)["MSFT"]["status"] == "apart"
         (built / "joins.csv").unlink()
+
+
+def test_a_spreadsheet_loses_no_correction(sources, built):
+    saved(built / "joins.csv", "id,article\n42,Intel\n4.2E+01,Boeing\n")
+    refused = spacy_el("kb", "build", *sources, "-o", built)
+    assert refused.failed and 'line 3: no entry has the id "4.2E+01"' in refused.err
+    saved(built / "joins.csv", "id,article\n42,Intel\n")
+    run("kb", "build", *sources, "-o", built)
+    assert joined(built) == JOINED | {"0042": "Intel"}
+
+
+def test_a_match_has_the_users_id_and_name(built, tmp_path):
+    nlp = pipeline(built)
+    nlp.get_pipe(FACTORY).add_entity("-q", name="Quenlor Machines")
+    nlp.to_disk(tmp_path / "shop")
+    matches = match_names(["Microsoft", "Quenlor Machines"], tmp_path / "shop")
+    assert [(match["match_id"], match["match_name"]) for match in matches] == [
+        ("MSFT", "MICROSOFT CORP"),
+        ("-q", "Quenlor Machines"),
+    ]
 
 
 def test_joining_stays_off(sources, built):

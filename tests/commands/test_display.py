@@ -63,7 +63,8 @@ def test_csv_has_a_row_for_each_mention():
 @pytest.mark.parametrize(
     ("text", "cell"),
     [("=1+1", "'=1+1"), ("+1", "'+1"), ("-A1", "'-A1"), ("@home", "'@home"), (" =A1", "' =A1")]
-    + [("\t=A1", r"\t=A1"), ("a;=A1", "a;'=A1"), ("＝A1", "'＝A1")],
+    + [("\t=A1", r"\t=A1"), ("a;=A1", "a;'=A1"), ("＝A1", "'＝A1")]
+    + [("-1,200.50", "-1,200.50"), ("-12,50", "-12,50"), ("-1,2+A1", "'-1,2+A1"), ("-007", "'-007")],
 )
 def test_no_cell_starts_a_formula(text, cell):
     (row,) = csv_rows(linked(text, [("=A1", text, text)]))

@@ -1,21 +1,15 @@
-"""The options of the commands that load a pipeline to link with."""
+"""The options that several commands have."""
 
 import io
 import os
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from spacy_el.errors import UserError
 from spacy_el.kb.language_tags import asked_language
 from spacy_el.readers.text_files import ENCODING_VARIABLE
-
-
-class Precision(StrEnum):
-    FLOAT32 = "float32"
-    INT8 = "int8"
 
 
 def _use_encoding(context: typer.Context, name: str | None) -> str | None:
@@ -30,7 +24,7 @@ def _use_encoding(context: typer.Context, name: str | None) -> str | None:
 
 
 # A command only declares it: the readers get it from the callback.
-EncodingOption = Annotated[
+Encoding = Annotated[
     str | None,
     typer.Option(
         "--encoding",
@@ -40,7 +34,7 @@ EncodingOption = Annotated[
         callback=_use_encoding,
     ),
 ]
-LanguageOption = Annotated[
+Language = Annotated[
     str | None,
     typer.Option(
         "--language",
@@ -50,15 +44,15 @@ LanguageOption = Annotated[
         callback=asked_language,
     ),
 ]
-ModelOption = Annotated[
+Model = Annotated[
     str | None,
     typer.Option("--model", metavar="PIPELINE", help='A folder, a package, "starter" or "multilingual".'),
 ]
-KbOption = Annotated[
+Kb = Annotated[
     Path | None,
     typer.Option("--kb", metavar="DIR", help="A folder from `kb build`, in place of the model's entities."),
 ]
-ColumnsOption = Annotated[
+Columns = Annotated[
     str | None,
     typer.Option(
         "--columns",
@@ -66,7 +60,7 @@ ColumnsOption = Annotated[
         help="Which columns of a table hold what, by name or number: id=Symbol,name=2,aliases=3:comma.",
     ),
 ]
-JoinOption = Annotated[
+Join = Annotated[
     bool | None,
     typer.Option(
         "--join/--no-join",
@@ -74,10 +68,8 @@ JoinOption = Annotated[
         show_default="as in the earlier build, or on",
     ),
 ]
-JoinsOption = Annotated[
-    Path | None, typer.Option("--joins", metavar="FILE", help="A corrected copy of joins.csv.")
-]
-IdPrefixOption = Annotated[
+Joins = Annotated[Path | None, typer.Option("--joins", metavar="FILE", help="A corrected copy of joins.csv.")]
+IdPrefix = Annotated[
     str | None,
     typer.Option(
         "--id-prefix",
@@ -86,12 +78,16 @@ IdPrefixOption = Annotated[
         show_default="as in the earlier build",
     ),
 ]
-ForceOption = Annotated[
+OutputFile = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="In place of standard output.")
+]
+OutputFolder = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write.")]
+Force = Annotated[
     bool,
     typer.Option("--force", help="Write the result even where it is worse or emptier than what it replaces."),
 ]
-GpuOption = Annotated[int, typer.Option("--gpu-id", min=-1, metavar="N", help="The GPU, or -1 for the CPU.")]
-PrecisionOption = Annotated[
-    Precision | None,
+Gpu = Annotated[int, typer.Option("--gpu-id", min=-1, metavar="N", help="The GPU, or -1 for the CPU.")]
+Precision = Annotated[
+    Literal["float32", "int8"] | None,
     typer.Option("--precision", help="In place of the pipeline's own. int8 is faster on some CPUs."),
 ]
