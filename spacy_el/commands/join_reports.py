@@ -108,5 +108,10 @@ def _answers(path: Path) -> Iterator[tuple[str, Correction]]:
         # The report puts an apostrophe before what starts like a formula.
         if article.startswith(("'+", "'-", "'=", "'@")):
             article = article[1:]
+        if key and not article and status not in ("", *Status):
+            raise UserError(
+                f'{place}: the status "{status}" is none of ours. Give "doubtful" to leave "{key}" open, '
+                'or "apart" to keep it from all articles.'
+            )
         if key and (article or status not in (Status.CONTESTED, Status.DOUBTFUL)):
             yield key, Correction("" if article == NIL else article, place)

@@ -86,16 +86,19 @@ def test_only_sure_entries_are_joined(built):
         )
 
 
-def test_a_described_entry_is_not_joined_to_an_unknown_article_by_the_fame_of_its_list():
+def test_neither_a_famous_list_nor_a_chance_word_joins_an_entry_that_is_unlike_the_others():
     starter = load_weights(STARTER, FACTORY, "en")
     names = [f"{first} {last}" for first in ("Dana", "Ivo", "Mira", "Olen", "Tessa") for last in SURNAMES]
-    pages = [Entity(name.replace(" ", "_"), description="English footballer") for name in names[2:]]
-    pages += [Entity(name.replace(" ", "_")) for name in names[:2]]
-    jobs = ["Payroll clerk", *["English footballer"] * (len(names) - 1)]
-    entries = [Entity(f"e{n}", name=name, description=jobs[n]) for n, name in enumerate(names)]
+    pages = [Entity(name.replace(" ", "_"), description="English footballer") for name in names]
+    entries = [Entity(f"e{n}", name=name, description="footballer") for n, name in enumerate(names)]
+    minister = "American lawyer and politician, United States Secretary of Housing and Urban Development"
+    pages[0], entries[0] = (
+        pages[0]._replace(description=minister),
+        entries[0]._replace(description="urban planner"),
+    )
     articles = Articles(build_kb(pages), [], starter.topic_space, starter.network.tokenizer)
-    clerk, *players = (guesses[0].probability for guesses in guess_articles(articles, entries))
-    assert clerk <= 0.5 and min(players) >= MIN_SURE
+    planner, *players = (guesses[0].probability for guesses in guess_articles(articles, entries))
+    assert planner <= 0.5 and min(players) >= MIN_SURE
 
 
 def test_every_name_of_a_joined_entity_gives_the_users_id(built):
@@ -124,9 +127,13 @@ def test_corrections_in_the_report_outlast_it(sources, built):
 
 
 def test_a_spreadsheet_loses_no_correction(sources, built):
-    saved(built / "joins.csv", "id,article\n42,Intel\n4.2E+01,Boeing\n")
-    refused = spacy_el("kb", "build", *sources, "-o", built)
-    assert refused.failed and 'line 3: no entry has the id "4.2E+01"' in refused.err
+    for row, message in (
+        ("4.2E+01,Intel,", 'no entry has the id "4.2E+01"'),
+        ("s1,,doubtful?", "the status"),
+    ):
+        saved(built / "joins.csv", f"id,article,status\n{row}\n")
+        refused = spacy_el("kb", "build", *sources, "-o", built)
+        assert refused.failed and f"line 2: {message}" in refused.err
     saved(built / "joins.csv", "id,article\n42,Intel\n")
     run("kb", "build", *sources, "-o", built)
     assert joined(built) == JOINED | {"0042": "Intel"}
