@@ -1,5 +1,6 @@
 """`spacy-el match`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -12,6 +13,8 @@ from spacy_el.readers.matched_tables import MATCH_THRESHOLD, MAX_RUNNERS_UP, mat
 from spacy_el.readers.tables import read_table
 
 Format = Literal["csv", "tsv", "jsonl", "parquet"]
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def match(
@@ -49,6 +52,8 @@ def match(
     """Give each row of a table the entry of a list that its name means, or none."""
     table_format = checked_format(output_format, output, get_args(Format))
     protect_inputs([output], [names, entities])
+    # Long tables make millions of small objects and no cycles, which Python would search over and over.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     table = read_table(names, column, context or ())
     name_index, context_indexes = table.index(column), list(map(table.index, context or ()))
     rows, added = [row for _, row in table.rows], match_columns(runners_up)
