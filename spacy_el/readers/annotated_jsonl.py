@@ -27,13 +27,15 @@ def read_jsonl(path: Path, problems: Problems) -> Iterator[AnnotatedText]:
             raise UserError(
                 f"{path} is a folder, but not of .spacy files, brat or Label Studio. Name one file in it."
             )
-        elif text := _read_record(record, text_field(record, "id", where) or str(number), where, problems):
+        elif text := read_record(record, number, where, problems):
             yield text
     yield from tasks.texts(problems)
 
 
-def _read_record(record: dict[str, Any], name: str, where: str, problems: Problems) -> AnnotatedText | None:
-    if "mentions" not in record and prodigy.is_left_out(record, where, problems):
+def read_record(record: dict[str, Any], number: int, where: str, problems: Problems) -> AnnotatedText | None:
+    """None for a record that is left out. `number` is the id of one that has none."""
+    name = text_field(record, "id", where) or str(number)
+    if ("mentions" not in record or "_task_hash" in record) and prodigy.is_left_out(record, where, problems):
         return None
     label_studio.refuse_minimal_export(record, where)
     # doccano has called it "data" too.
@@ -43,6 +45,7 @@ def _read_record(record: dict[str, Any], name: str, where: str, problems: Proble
     if "mentions" in record:
         items = objects_in(record, "mentions", where)
         stated, exhaustive = [stated_in(item, prodigy.entity_of(item, where), where) for item in items], True
+        _refuse_other_spans(record, stated, where)
     elif prodigy.is_record(record):
         stated, exhaustive = prodigy.read_spans(record, where, problems)
     elif "wikipedia_titles" in record or isinstance(record.get("index"), list):
@@ -57,6 +60,20 @@ def _read_record(record: dict[str, Any], name: str, where: str, problems: Proble
     if not isinstance(exhaustive := record.get("exhaustive", exhaustive), bool):
         raise UserError(f'{where}: "exhaustive" must be true or false, without quotes.')
     return checked_text(name, text, stated, problems, exhaustive=exhaustive)
+
+
+def _refuse_other_spans(record: dict[str, Any], mentions: list[Stated], where: str) -> None:
+    """Prodigy and doccano pass on the "mentions" of `spacy-el link` unseen, beside the annotator's spans."""
+    if "_task_hash" in record and "accept" not in record:
+        field, spans = "spans", prodigy.read_spans(record, where, Problems())[0]
+    elif field := doccano.field_with_spans(record):
+        spans = doccano.read_spans(record, str(record["text"]), where)
+    else:
+        return
+    if {span.mention[:2] for span in spans} != {span.mention[:2] for span in mentions}:
+        raise UserError(
+            f'{where} has "mentions", and other places in "{field}". Delete the field that nobody checked.'
+        )
 
 
 def _zelda_mentions(record: dict[str, Any], where: str) -> Iterator[Stated]:

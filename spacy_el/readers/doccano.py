@@ -18,10 +18,18 @@ def is_record(record: dict[str, Any]) -> bool:
     return any(isinstance(record.get(field), list) for field in _SPAN_FIELDS)
 
 
+def field_with_spans(record: dict[str, Any]) -> str:
+    """Empty if there is none: other programs give these names to a text's topics, say."""
+    for field in _SPAN_FIELDS:
+        match record.get(field):
+            case [[int(), int(), _] | {"start_offset": _}, *_]:
+                return field
+    return ""
+
+
 def read_spans(record: dict[str, Any], text: str, where: str) -> list[Stated]:
-    field = next(
-        (field for field in _SPAN_FIELDS if isinstance(record.get(field), list) and record[field]), ""
-    )
+    filled = (field for field in _SPAN_FIELDS if isinstance(record.get(field), list) and record[field])
+    field = field_with_spans(record) or next(filled, "")
     stated = [_span(item, field, where) for item in record.get(field) or () if field]
     # The browser counts UTF-16 units, and may count CRLF as one. A script that imports spans does neither.
     short = text.replace("\r\n", "\n")

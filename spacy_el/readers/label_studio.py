@@ -67,9 +67,7 @@ class Tasks:
             task_id if is_annotation and task_id else number, _Task(where, name, data)
         )
         annotations = [record] if is_annotation else task.get("annotations") or task.get("completions")
-        known.annotations += [
-            found for found in _objects(annotations, where) if not found.get("was_cancelled")
-        ]
+        known.annotations += filterfalse(_is_cancelled, _objects(annotations, where))
 
     def texts(self, problems: Problems) -> Iterator[AnnotatedText]:
         annotated = []
@@ -92,6 +90,11 @@ class Tasks:
                 task, [result for result in results if "start" in result["value"]], problems
             ):
                 yield text
+
+
+def _is_cancelled(annotation: Json) -> bool:
+    # Early versions call it "skipped". Its result is empty, as for a text without names.
+    return bool(annotation.get("was_cancelled") or annotation.get("skipped"))
 
 
 def _results(task: _Task) -> list[Json]:

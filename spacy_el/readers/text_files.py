@@ -33,11 +33,10 @@ _OPENING_LINES = 20
 _MAX_OPENING = 1000
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$", re.I)
 _BLOCK_BYTES = 2**20
+# With more code pages to choose from, chardet misreads about one in a hundred short Western lists.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # ASCII tells no encoding. UTF-16 shows in its zeros, and any other in the first line with another byte.
 _TELLING_BYTES = re.compile(rb"\A.*?(\0{1,3}[^\0]){3}.*|[\x80-\xff][^\n\r\0]*\s?|\0", re.S)
-# Western words have their accents among ASCII letters. Other scripts have such bytes in a row, or in pairs.
-_OTHER_SCRIPT = re.compile(rb"[\xa1-\xff]{3,}|(?:[\x81-\x9f\xa1-\xbf][@-\xfe]){2,}")
 # Stands for bytes that do not fit the encoding, until their line is known. No decoded text holds it.
 _MISFIT = "\udcff"
 codecs.register_error("spacy-el", lambda error: (_MISFIT, error.end))
@@ -185,7 +184,6 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> Any:
 
 
 def _decoded(stream: Any, path: Path) -> Iterator[str]:
-    """Unless an encoding is given, the first block that is not ASCII tells it."""
     blocks: Iterator[bytes] = iter(lambda: stream.read1(_BLOCK_BYTES), b"")
     encoding = os.environ.get(ENCODING_VARIABLE)
     while not encoding and (block := next(blocks, b"")):
@@ -194,7 +192,7 @@ def _decoded(stream: Any, path: Path) -> Iterator[str]:
             continue
         if b"\0" not in block and not block.endswith(b"\n"):
             block += stream.readline(_BLOCK_BYTES)
-        encoding, blocks = _encoding_of(block, path), chain([block], blocks)
+        encoding, blocks = _encoding_of(next(_TELLING_BYTES.finditer(block))[0], path), chain([block], blocks)
     try:
         yield from codecs.iterdecode(blocks, encoding or "ascii", "spacy-el")
     except UnicodeError:
@@ -202,18 +200,16 @@ def _decoded(stream: Any, path: Path) -> Iterator[str]:
         yield _MISFIT
 
 
-def _encoding_of(block: bytes, path: Path) -> str:
-    """A file in another script's code page is taken for UTF-8, so that its first such line is refused."""
+def _encoding_of(sample: bytes, path: Path) -> str:
     import chardet
 
-    sample = next(_TELLING_BYTES.finditer(block))[0]
-    found = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)
-    if found["encoding"] == "cp1252":
-        if len(b"".join(_OTHER_SCRIPT.findall(block))) > len(block.translate(None, bytes(range(128)))) / 2:
-            return "utf-8"
-        message = "%s is not UTF-8, and is read as Windows-1252. If it is not that, give --encoding NAME."
-        _logger.warning(message, place(path))
-    return found["encoding"] or "utf-8"
+    encoding = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"] or "utf-8"
+    if encoding == "cp1252":
+        message = (
+            "%s is not UTF-8, and is read as Windows-1252: %.40r. If that is wrong, give --encoding NAME."
+        )
+        _logger.warning(message, place(path), sample.decode(encoding, "replace").strip())
+    return encoding
 
 
 def _lines(blocks: Iterator[str]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from fastapi import HTTPException
 
 from spacy_el.errors import UserError
 from spacy_el.readers.annotated import DEFAULT_LABEL
-from spacy_el.readers.annotated_jsonl import read_jsonl
+from spacy_el.readers.annotated_jsonl import read_record
 from spacy_el.readers.json_records import json_records
 from spacy_el.readers.plain_texts import read_column, read_plain_texts
 from spacy_el.readers.problems import Problems
@@ -97,7 +97,9 @@ def _few_enough(texts: Iterable[_Text], name: str) -> list[_Text]:
 
 
 def _labelled(path: Path, problems: Problems) -> Iterator[OpenedText]:
-    for (where, record), text in zip(json_records(path), read_jsonl(path, problems), strict=False):
+    for number, (where, record) in enumerate(json_records(path), 1):
+        if (text := read_record(record, number, where, problems)) is None:
+            continue
         if any(left.end > right.start for left, right in pairwise(text.mentions)):
             raise UserError(f"{where} has mentions that overlap, which the page cannot show. Keep one.")
         links = [

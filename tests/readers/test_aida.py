@@ -17,10 +17,7 @@ def without_types(splits: dict[str, list[AnnotatedText]]) -> dict[str, list[obje
 
 
 @every_form
-def test_both_routes_give_the_same_documents(tmp_path, monkeypatch, form):
-    if form == "windows-1252":
-        # One accent among capitals is too little to tell a code page by.
-        monkeypatch.setenv("SPACY_EL_ENCODING", "cp1252")
+def test_both_routes_give_the_same_documents(tmp_path, form):
     typed = read_aida([write_conll_route(tmp_path / "conll", form)])
     assert without_types(typed) == without_types(read_aida([saved(tmp_path / "x.tsv", AIDA_DATASET, form)]))
     assert list(typed) == ["train", "testa", "testb"]

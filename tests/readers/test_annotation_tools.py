@@ -89,10 +89,11 @@ def test_the_ground_truth_or_else_the_latest_annotation_counts(tmp_path):
 
     tasks = [
         task(annotation("Oslo", 2), annotation("Rome", 1), annotation("Rome", 3, was_cancelled=True)),
+        task(annotation("Oslo", 2), annotation("Rome", 3, skipped=True)),
         task(annotation("Oslo", 1, ground_truth=True), annotation("Rome", 2)),
     ]
     texts, problems = read(tmp_path, tasks)
-    assert [text.mentions for text in texts] == [(OSLO,)] * 2 and "several annotations" in problems
+    assert [text.mentions for text in texts] == [(OSLO,)] * 3 and "several annotations" in problems
 
 
 def test_spans_of_prodigy_and_spacy(tmp_path):
@@ -244,6 +245,14 @@ def test_doccano_s_layouts_and_countings(tmp_path, record):
     assert "nobody may have read" in problems
 
 
+def test_mentions_count_beside_a_tool_s_fields_that_agree(tmp_path):
+    record = {"text": TEXT, "mentions": [SPAN]}
+    in_prodigy = record | {"spans": [{"start": 2, "end": 6}], "_task_hash": 1}
+    records = [record | {"label": ["sport"]}, record | {"label": [[3, 7, "LOC"]]}, in_prodigy]
+    texts, problems = read(tmp_path, [*records, in_prodigy | {"answer": "reject"}])
+    assert [text.mentions for text in texts] == [(OSLO,)] * 3 and "did not accept: 1" in problems
+
+
 _IN_HTML = {"start": "/p[1]/text()[1]", "end": "/p[1]/text()[1]", "startOffset": 2, "endOffset": 6}
 
 
@@ -263,6 +272,12 @@ _IN_HTML = {"start": "/p[1]/text()[1]", "end": "/p[1]/text()[1]", "startOffset":
         ({"text": TEXT, "_view_id": "classification", "answer": "accept"}, "does not mark names"),
         ({"text": TEXT, "label": "SPORT", "spans": [], "answer": "accept"}, "does not mark names"),
         ({"text": TEXT, "label": ["sport"]}, "sequence labelling"),
+        ({"text": TEXT, "mentions": [SPAN], "label": [[8, 11, "LOC"]]}, 'other places in "label"'),
+        ({"text": TEXT, "mentions": [SPAN], "spans": [OTHER], "_task_hash": 1}, 'other places in "spans"'),
+        (
+            {"text": TEXT, "mentions": [SPAN], "spans": [], "_task_hash": 1, "answer": "accept"},
+            "other places",
+        ),
         (task(3), "not a whole task"),
         ({"text": TEXT, "spans": [{"start": 2, "end": 6, "qid": "Q585"}]}, 'has "qid" but no "entity"'),
         ({"text": TEXT, "spans": [], "accept": ["Q585"]}, "must have one span"),
