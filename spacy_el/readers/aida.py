@@ -15,6 +15,7 @@ from spacy_el.readers.text_files import (
     place,
     refuse_pipe,
     stem_of,
+    tab_cells,
     tab_rows,
 )
 
@@ -105,24 +106,30 @@ def number_of(document_id: str) -> int | None:
 
 
 def read_dataset(path: Path) -> Iterator[AnnotatedText]:
-    document = None
-    for number, line in numbered_lines(path):
-        row = [cell.strip() for cell in line.rstrip().split("\t")]
-        if line.startswith(_DOCSTART):
-            if document is not None:
-                yield document.annotated()
-            document = _Document(_document_id(line, path, number))
-        elif document is None:
-            if line.strip() and not is_comment(line):
-                raise _malformed(path, number, 'it comes before the first "-DOCSTART- (id)"')
-        elif row == [""]:
-            document.sentence_starts.add(len(document.words))
-        else:
+    for header, *lines in _documents(path):
+        document = _Document(_document_id(path, *header))
+        for number, line in lines:
+            row = [cell.strip() for cell in line.rstrip().split("\t")]
+            if row == [""]:
+                document.sentence_starts.add(len(document.words))
+                continue
             if len(row) > 1 or _OTHER_SEPARATOR.search(row[0]):
                 _read_mention_row(document, row, path, number)
             document.words.append(row[0])
-    if document is not None:
         yield document.annotated()
+
+
+def _documents(path: Path) -> list[list[tuple[int, str]]]:
+    """The lines from each "-DOCSTART-" to the next."""
+    documents: list[list[tuple[int, str]]] = []
+    for number, line in numbered_lines(path):
+        if line.startswith(_DOCSTART):
+            documents.append([])
+        if documents:
+            documents[-1].append((number, line))
+        elif line.strip() and not is_comment(line):
+            raise _malformed(path, number, 'it comes before the first "-DOCSTART- (id)"')
+    return documents
 
 
 def _read_mention_row(document: _Document, row: list[str], path: Path, number: int) -> None:
@@ -139,46 +146,32 @@ def _read_mention_row(document: _Document, row: list[str], path: Path, number: i
 
 
 def _read_conll(path: Path) -> Iterator[_Document]:
-    document = None
-    for number, line in numbered_lines(path):
-        row = line.split()
-        if line.startswith(_DOCSTART):
-            if document is not None:
-                yield document
-            document = _Document(place(path, number))
-        elif document is None:
-            continue
-        elif not row:
-            document.sentence_starts.add(len(document.words))
-        elif len(row) < 2 or not _TAG.fullmatch(tag := row[-1]):
-            raise _malformed(
-                path, number, "a CoNLL-2003 row starts with a word and ends with a tag like I-PER"
-            )
-        else:
+    for header, *lines in _documents(path):
+        document = _Document(place(path, header[0]))
+        for number, line in lines:
+            if not (row := line.split()):
+                document.sentence_starts.add(len(document.words))
+                continue
+            if len(row) < 2 or not _TAG.fullmatch(tag := row[-1]):
+                raise _malformed(path, number, "a CoNLL-2003 row is a word, and ends with a tag like I-PER")
             mention = document.open_mention()
             if tag[0] == "I" and mention and mention.label == tag[2:]:
                 document.extend_mention()
             elif tag != "O":
                 document.begin_mention("", tag[2:])
             document.words.append(row[0])
-    if document is not None:
         yield document
 
 
 def _read_annotations(path: Path) -> Iterator[tuple[str, dict[int, tuple[int, str]]]]:
     """Per document: its id, and the line and entity for each word at which a mention starts."""
-    name, entities = None, dict[int, tuple[int, str]]()
-    for number, row in tab_rows(path):
-        if row[0].startswith(_DOCSTART):
-            if name is not None:
-                yield name, entities
-            name, entities = _document_id(row[0], path, number), {}
-        elif name is None or len(row) < 2 or not re.fullmatch(r"\d{1,9}", row[0]) or not row[1]:
-            raise _malformed(path, number, "a row of annotations is a word's number, a tab and an entity")
-        else:
+    for header, *lines in _documents(path):
+        entities = {}
+        for number, row in tab_cells(lines):
+            if len(row) < 2 or not re.fullmatch(r"\d{1,9}", row[0]) or not row[1]:
+                raise _malformed(path, number, "a row of annotations is a word's number, a tab and an entity")
             entities[int(row[0])] = (number, key_of_title(row[1]))
-    if name is not None:
-        yield name, entities
+        yield _document_id(path, *header), entities
 
 
 def _join(annotations: Path, conll: Sequence[Path]) -> dict[str, list[AnnotatedText]]:
@@ -256,7 +249,7 @@ def _split_of_file(path: Path) -> str:
     raise UserError(f"The name of {path} does not tell its split. Call it eng.train, eng.testa or eng.testb.")
 
 
-def _document_id(line: str, path: Path, number: int) -> str:
+def _document_id(path: Path, number: int, line: str) -> str:
     if not (header := _HEADER.fullmatch(line)):
         raise _malformed(path, number, 'a document starts with "-DOCSTART- (id)"')
     return header[1]

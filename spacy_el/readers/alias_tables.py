@@ -12,7 +12,7 @@ from spacy_el.kb.names import fold
 from spacy_el.kb.records import NIL, Alias, AliasSource, Entity
 from spacy_el.kb.titles import key_of_title, unescape
 from spacy_el.readers.pprforned import is_pprforned
-from spacy_el.readers.text_files import place, tab_rows, unquoted
+from spacy_el.readers.text_files import csv_unquoted, place, tab_rows, unquoted
 
 _MAX_COUNT = 2**31 - 1
 # Counts are whole numbers, and the few uses of a rare name would round its probabilities to ties.
@@ -64,10 +64,11 @@ def read_aliases(path: Path, wants: Callable[[str], bool] = bool) -> Iterator[Al
 def _counted_senses(row: list[str], where: str) -> Iterator[tuple[str, int]]:
     cell = row[1]
     try:
-        total = min(max(int(cell), _MIN_TOTAL), _MAX_COUNT)
+        total = min(max(int(cell.removesuffix(".0")), _MIN_TOTAL), _MAX_COUNT)
         senses = []
         for cell in row[2:]:
-            _, weight, title = cell.split(",", 2)
+            # A spreadsheet quotes these cells for their commas.
+            _, weight, title = csv_unquoted(cell).split(",", 2)
             if not (math.isfinite(value := float(weight)) and value >= 0):
                 raise ValueError(weight)
             senses.append((title, value))

@@ -16,7 +16,7 @@ from spacy_el.readers.entity_cells import NULLS, Doubts, items_in_cell, name_in_
 from spacy_el.readers.entity_tables import Row, entity_rows, open_entity_table, own_header
 from spacy_el.readers.json_records import as_text, tidy_id
 from spacy_el.readers.tables import TableFile
-from spacy_el.readers.text_files import first_line, place, unquoted
+from spacy_el.readers.text_files import csv_unquoted, first_line, place, unquoted
 
 OWN_ENTITY = int(EntityFlag.OWN | EntityFlag.PRIVATE | EntityFlag.LISTED)
 
@@ -90,13 +90,7 @@ def read_keys(path: Path) -> list[str]:
 def _plain_keys(lines: list[str]) -> list[str]:
     """A title may have quotes of its own, so only those that a CSV writer would have added are taken off."""
     all_quoted = len(lines) > 1 and all(unquoted(line) != line for line in lines)
-    return [
-        found[1].replace('""', '"')
-        if (found := re.fullmatch(r'"((?:[^"]|"")*+)"', line))
-        and (all_quoted or re.search('[,;"]', found[1]))
-        else line
-        for line in lines
-    ]
+    return [csv_unquoted(line) if all_quoted or re.search('[,;"]', line[1:-1]) else line for line in lines]
 
 
 def _key(row: Row, where: str) -> str:

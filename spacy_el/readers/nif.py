@@ -14,11 +14,11 @@ from spacy_el.readers.problems import Problems
 from spacy_el.readers.rdf import statements
 from spacy_el.readers.text_files import numbered_lines, place
 
-_NIF = "http://persistence.uni-leipzig.org/nlp2rdf/ontologies/nif-core#"
-_ITS = "http://www.w3.org/2005/11/its/rdf#"
+NIF = "http://persistence.uni-leipzig.org/nlp2rdf/ontologies/nif-core#"
+ITS = "http://www.w3.org/2005/11/its/rdf#"
 _SAME_AS = ("http://www.w3.org/2002/07/owl#sameAs", "http://www.w3.org/2004/02/skos/core#exactMatch")
-_UNITS = (_NIF + "annotationUnit", _NIF + "annotation")
-_CONFIDENCES = (_ITS + "taConfidence", _NIF + "taIdentConf", _NIF + "confidence")
+_UNITS = (NIF + "annotationUnit", NIF + "annotation")
+_CONFIDENCES = (ITS + "taConfidence", NIF + "taIdentConf", NIF + "confidence")
 _SUBJECT = re.compile(r"\s*<([^>]*)>")
 _OUTSIDE_THE_KB = re.compile(r"/notInWiki\b|/unknown_entity/|[/#:]NIL\d*$")
 
@@ -49,14 +49,14 @@ class _Graph:
 
 def read_nif(path: Path, problems: Problems) -> Iterator[AnnotatedText]:
     graph = _Graph(path)
-    texts = {node: text for node in graph.nodes if (text := graph.value(node, _NIF + "isString")) is not None}
+    texts = {node: text for node in graph.nodes if (text := graph.value(node, NIF + "isString")) is not None}
     mentions: dict[str, list[AnnotatedSpan]] = {context: [] for context in texts}
     units = {unit for node in graph.nodes for unit in graph.values(node, *_UNITS)}
     for phrase in sorted(graph.nodes):
         # NIF 2.1 may state an annotation on a node of its own.
         holders = [phrase, *graph.values(phrase, *_UNITS)]
-        context = graph.value(phrase, _NIF + "referenceContext")
-        is_annotated = any(graph.values(one, _ITS + "taIdentRef", _ITS + "taClassRef") for one in holders)
+        context = graph.value(phrase, NIF + "referenceContext")
+        is_annotated = any(graph.values(one, ITS + "taIdentRef", ITS + "taClassRef") for one in holders)
         if not is_annotated or (phrase in units and context is None):
             continue
         where = place(path, graph.lines[phrase]) if phrase in graph.lines else f"{path}, <{phrase}>"
@@ -64,14 +64,14 @@ def read_nif(path: Path, problems: Problems) -> Iterator[AnnotatedText]:
             problems.add(LEFT_OUT, where, "its nif:referenceContext has no nif:isString")
             continue
         try:
-            start, end = (int(graph.value(phrase, _NIF + name) or "") for name in ("beginIndex", "endIndex"))
+            start, end = (int(graph.value(phrase, NIF + name) or "") for name in ("beginIndex", "endIndex"))
             entity = _entity(graph, holders, where, problems)
         except ValueError:
             raise UserError(
                 f"{where}: beginIndex and endIndex must be whole numbers, and a confidence a number. "
                 "Correct them."
             ) from None
-        written = graph.value(phrase, _NIF + "anchorOf")
+        written = graph.value(phrase, NIF + "anchorOf")
         if checked := checked_mention(
             texts[context], AnnotatedSpan(start, end, entity), written, where, problems
         ):
@@ -83,13 +83,13 @@ def read_nif(path: Path, problems: Problems) -> Iterator[AnnotatedText]:
 
 def _entity(graph: _Graph, holders: list[str], where: str, problems: Problems) -> str:
     """The phrase's own annotation, or else the most confident of its units."""
-    if not (linked := [one for one in holders if graph.values(one, _ITS + "taIdentRef")]):
+    if not (linked := [one for one in holders if graph.values(one, ITS + "taIdentRef")]):
         return ""
     if linked[0] == holders[0]:
-        return _key(graph, graph.values(holders[0], _ITS + "taIdentRef"))
+        return _key(graph, graph.values(holders[0], ITS + "taIdentRef"))
     confidences = [float(graph.value(one, *_CONFIDENCES) or 1) for one in linked]
     best = [one for one, value in zip(linked, confidences, strict=True) if not value < max(confidences)]
-    uris = [uri for one in best for uri in graph.values(one, _ITS + "taIdentRef")]
+    uris = [uri for one in best for uri in graph.values(one, ITS + "taIdentRef")]
     if len({_key(graph, [uri]) for uri in uris}) > 1 and len(best) > 1:
         problems.add(SEVERAL, where, ", ".join(sorted(uris)))
     return _key(graph, uris)

@@ -9,7 +9,7 @@ from spacy_el.errors import UserError
 from spacy_el.kb.records import Entity
 from spacy_el.readers.entity_lists import OWN_ENTITY
 from spacy_el.readers.text_files import Lines, is_comment, place
-from spacy_el.readers.vocabularies import OBSOLETE, UNNAMED, Tally, with_other_ids
+from spacy_el.readers.vocabularies import OBSOLETE, UNNAMED, Tally, warn_of_terms, with_other_ids
 
 _SYNONYM_TAGS = ("synonym", "exact_synonym", "narrow_synonym", "broad_synonym", "related_synonym")
 _QUOTED_TAGS = frozenset({"def", *_SYNONYM_TAGS})
@@ -47,20 +47,20 @@ def read_obo(path: Path, lines: Lines) -> list[Entity]:
             if (known := terms.setdefault(stanza.first("id"), stanza)) is not stanza:
                 for tag, values in stanza.values.items():
                     known.values.setdefault(tag, []).extend(values)
-    entities, replaced, tally = [], {}, Tally()
+    entities, replaced, tally = [], {}, Tally(list)
     for key, term in terms.items():
         if term.first("is_obsolete").lower() == "true":
             if len(set(term.values.get("replaced_by", ()))) == 1:
                 replaced[key] = term.first("replaced_by")
             else:
-                tally.add(OBSOLETE, key)
+                tally[OBSOLETE].append(key)
         elif names := [text for tag in ("name", *_SYNONYM_TAGS) for text in term.values.get(tag, ())]:
             entities.append(_entity(key, term, names, prefixes))
         else:
-            tally.add(UNNAMED, key)
+            tally[UNNAMED].append(key)
     if not entities:
         raise UserError(f'{place(path)} has no [Term] with a "name:" that is in use. Check the path.')
-    tally.warn(path)
+    warn_of_terms(path, tally)
     return with_other_ids(entities, replaced)
 
 

@@ -4,14 +4,15 @@ import io
 import re
 import tarfile
 import zipfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from spacy_el.errors import UserError
 from spacy_el.kb.titles import key_of_title
-from spacy_el.readers.text_files import MAX_CHARACTERS, numbered_lines, open_bytes, refuse_pipe
+from spacy_el.readers.text_files import MAX_CHARACTERS, open_bytes, refuse_pipe, too_long
 from spacy_el.storage.store import META_FILE
 
 _TEXT = re.compile(r"\torigText:([^\t\r\n]+)")
@@ -41,10 +42,15 @@ def is_pprforned(path: Path) -> bool:
 
 def read_pprforned(path: Path, numbers: Collection[int]) -> dict[int, list[ListedMention]]:
     """The listed mentions of the documents with these numbers, from a folder, a tar file or a zip file."""
+    listed = {}
     try:
-        return {number: _parse(name, lines) for number, name, lines in _documents(path, numbers)}
+        for name, open_file in _files(path):
+            if (number := _document_number(name)) is not None and number in numbers:
+                with open_file() as file:
+                    listed[number] = _parse(name, file.read(MAX_CHARACTERS + 1))
     except (tarfile.TarError, zipfile.BadZipFile, UnicodeDecodeError) as error:
         raise UserError(f"{path} is truncated or damaged ({error}). Download it again.") from None
+    return listed
 
 
 def match_mentions(
@@ -63,25 +69,18 @@ def match_mentions(
     return matches if n_matched == len(listed) else None
 
 
-def _documents(path: Path, numbers: Collection[int]) -> Iterator[tuple[int, str, Iterable[str]]]:
+def _files(path: Path) -> Iterator[tuple[str, Callable[[], Any]]]:
+    """The place of each file in a folder or an archive, and how to open it."""
     if path.is_dir():
-        for file in sorted(path.rglob("[0-9]*")):
-            if (number := _document_number(file.name)) is not None and number in numbers and file.is_file():
-                yield number, str(file), (line for _, line in numbered_lines(file))
+        for file in filter(Path.is_file, sorted(path.rglob("[0-9]*"))):
+            yield file.as_posix(), partial(open_bytes, file)
     elif zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            for entry in archive.infolist():
-                if (number := _document_number(entry.filename)) is not None and number in numbers:
-                    name = _checked_name(path, entry.filename, entry.file_size)
-                    yield number, name, _lines(archive.read(entry))
+            yield from ((f"{path}/{name}", partial(archive.open, name)) for name in archive.namelist())
     else:
         with open_bytes(path) as stream, tarfile.open(fileobj=stream, mode="r|") as tar:
-            for member in tar:
-                number = _document_number(member.name)
-                if number is not None and number in numbers and member.isfile():
-                    name = _checked_name(path, member.name, member.size)
-                    content = tar.extractfile(member)
-                    yield number, name, _lines(content.read() if content else b"")
+            for member in filter(tarfile.TarInfo.isfile, tar):
+                yield f"{path}/{member.name}", partial(tar.extractfile, member)
 
 
 def _document_number(name: str) -> int | None:
@@ -89,19 +88,11 @@ def _document_number(name: str) -> int | None:
     return int(stem) if re.fullmatch(r"[0-9]{1,9}", stem) else None
 
 
-def _checked_name(archive: Path, member: str, size: int) -> str:
-    if size > MAX_CHARACTERS:
-        raise UserError(f"{archive}: {member} is over the limit of {MAX_CHARACTERS:,} bytes. Check the path.")
-    return f"{archive}: {member}"
-
-
-def _lines(content: bytes) -> Iterable[str]:
-    return io.StringIO(content.decode("utf-8-sig"), newline=None)
-
-
-def _parse(name: str, lines: Iterable[str]) -> list[ListedMention]:
+def _parse(name: str, content: bytes) -> list[ListedMention]:
+    if len(content) > MAX_CHARACTERS:
+        raise too_long(name)
     mentions: list[ListedMention] = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(io.StringIO(content.decode("utf-8-sig"), newline=None), 1):
         if line.startswith("ENTITY\t") and (text := _TEXT.search(line)):
             mentions.append(ListedMention(text[1]))
         elif (

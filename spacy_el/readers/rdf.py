@@ -11,7 +11,7 @@ from spacy_el.errors import UserError
 from spacy_el.readers.column_maps import layout_of_row
 from spacy_el.readers.json_records import looks_like_json
 from spacy_el.readers.text_files import Lines, first_line, place, suffix_of, with_opening
-from spacy_el.readers.xml_files import MAX_DEPTH
+from spacy_el.readers.xml_files import MAX_DEPTH, without_declaration
 
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 
@@ -23,7 +23,6 @@ _OTHER_OWL = re.compile(r"\s*(Prefix\s*\(\s*[\w-]*:\s*=|Ontology\s*\(\s*<|Prefix
 _JSON_LD = re.compile(r'"@(context|graph|id)"\s*:')
 _JSON_BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*+"?|([\[{])|([\]}])')
 _TRIPLE_BRACKETS = re.compile(r"(<<\()|(\)>>)")
-_XML_DECLARATION = re.compile(r"\s*<\?xml[^>]*\?>")
 _ENTITY_DECLARATION = re.compile(r"""<!ENTITY\s+\S+\s+("[^"&]{0,500}"|'[^'&]{0,500}')\s*>""")
 _SAVE_AS_RDF = "Save it as RDF/XML or Turtle, as Protégé and `robot convert` can."
 
@@ -112,9 +111,7 @@ def _xml_lines(path: Path, lines: Lines) -> Iterator[str]:
                 f"{place(path, number)} declares an XML entity that is not plain text of up to 500 "
                 "characters on one line. Save the file as Turtle."
             )
-        # The declared encoding no longer holds.
-        line = line[found.end() :] if (found := _XML_DECLARATION.match(line)) else line
-        checker.Parse(line, False)
+        checker.Parse(line := without_declaration(line), False)
         yield line
     checker.Parse("", True)
 

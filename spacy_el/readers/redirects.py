@@ -8,7 +8,7 @@ from typing import Protocol
 from spacy_el.errors import UserError
 from spacy_el.kb.records import NIL
 from spacy_el.kb.titles import key_of_title
-from spacy_el.readers.text_files import place, tab_rows
+from spacy_el.readers.text_files import csv_unquoted, place, tab_rows
 
 
 def read_redirects(path: Path | str | None) -> dict[str, str]:
@@ -27,7 +27,15 @@ def read_redirects(path: Path | str | None) -> dict[str, str]:
             targets[keys[0]] = keys[1]
     if not targets:
         raise UserError(f"{path} holds no redirects. Check the path, or export the table again.")
-    return followed(targets)
+    return followed(_without_csv_quotes(targets))
+
+
+def _without_csv_quotes(targets: dict[str, str]) -> dict[str, str]:
+    """A spreadsheet quotes every title that has a comma. Otherwise quotes are a title's own."""
+    bare = {key: csv_unquoted(key) for pair in targets.items() for key in pair if "," in key}
+    if not bare or any(key == title for key, title in bare.items()):
+        return targets
+    return {bare.get(old, old): bare.get(new, new) for old, new in targets.items()}
 
 
 def followed(targets: Mapping[str, str]) -> dict[str, str]:

@@ -13,7 +13,7 @@ from spacy_el.readers.entity_lists import OWN_ENTITY
 from spacy_el.readers.rdf import RDF
 from spacy_el.readers.rdf_graph import BLANK, OBO, OWL, RDFS, SKOS, SKOS_XL, Graph, Value
 from spacy_el.readers.text_files import Lines, place
-from spacy_el.readers.vocabularies import OBSOLETE, UNNAMED, Tally, with_other_ids
+from spacy_el.readers.vocabularies import OBSOLETE, UNNAMED, Tally, warn_of_terms, with_other_ids
 
 _SHOWN = ("prefLabel", "label", "altLabel")
 _KINDS_OF_PROPERTY = (
@@ -35,23 +35,23 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 def read_skos(path: Path, lines: Lines, language: str = "en") -> list[Entity]:
     """A term's key is its URI. It takes the labels of other languages only if it has none in this one."""
     graph, language = Graph(path, lines), language_code(language)
-    entities, replaced, tally = [], {}, Tally()
+    entities, replaced, tally = [], {}, Tally(list)
     for uri in _terms(graph, tally):
         if {"true", "1"} & graph.plain(uri, "deprecated"):
             if len(successors := graph.plain(uri, "isReplacedBy")) == 1:
                 replaced[_key(uri)] = _key(min(successors))
             else:
-                tally.add(OBSOLETE, uri)
+                tally[OBSOLETE].append(uri)
         elif names := _names(graph, uri, language, tally):
             entities.append(_entity(graph, uri, names, language))
         else:
-            tally.add(UNNAMED, uri)
+            tally[UNNAMED].append(uri)
     if not entities:
         raise UserError(
             f"{place(path)} has no concept, class or individual with a URI and a skos:prefLabel or an "
             "rdfs:label. Give a SKOS thesaurus, or an ontology with labels."
         )
-    tally.warn(path)
+    warn_of_terms(path, tally)
     return with_other_ids(entities, replaced)
 
 
@@ -73,12 +73,12 @@ def _terms(graph: Graph, tally: Tally) -> Iterator[str]:
         is_aside = is_thesaurus and (_STANDARDS.match(uri) or not (types[uri] or is_declared))
         if uri.startswith(BLANK):
             if labels := graph.texts(uri, *_SHOWN):
-                tally.add("left out, with no URI to be their id", repr(labels[0].text))
+                tally["left out, with no URI to be their id"].append(repr(labels[0].text))
         elif uri in concepts:
             yield uri
         elif uri in schema or uri in credited or (is_aside and "prefLabel" not in values):
             if uri in labelled:
-                tally.add("left out, as parts of the file's own schema or credits", uri)
+                tally["left out, as parts of the file's own schema or credits"].append(uri)
         elif uri in labelled or "deprecated" in values or (is_declared and not _STANDARDS.match(uri)):
             yield uri
 
@@ -91,11 +91,11 @@ def _names(graph: Graph, uri: str, language: str, tally: Tally) -> list[str]:
     names = _in_language(shown, language)
     if shown and not names:
         names = [label.text for label in shown]
-        tally.add(f"with no label in {language!r}, which keep those of other languages", uri)
+        tally[f"with no label in {language!r}, which keep those of other languages"].append(uri)
     # Editors of ontologies show the end of the URI where there is no label.
     if not graph.texts(uri, "prefLabel", "label") and (words := _words_of(uri)):
         names.insert(0, words)
-        tally.add("with no label, named by the end of their URI", uri)
+        tally["with no label, named by the end of their URI"].append(uri)
     return list(dict.fromkeys([*(names or [""]), *hidden])) if names or hidden else []
 
 

@@ -125,12 +125,16 @@ def is_comment(line: str) -> bool:
 
 
 def tab_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    return tab_cells(numbered_lines(path))
+
+
+def tab_cells(lines: Lines) -> Iterator[tuple[int, list[str]]]:
     """The rows of a tab-separated file, without blank lines and comments.
 
     Quotes are text, unless the first row shows that the file has them around every cell.
     """
     is_quoted = None
-    for number, line in numbered_lines(path):
+    for number, line in lines:
         if line.strip() and not is_comment(line):
             cells = [cell.strip() for cell in line.rstrip().split("\t")]
             if is_quoted is None:
@@ -140,6 +144,11 @@ def tab_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 def unquoted(cell: str) -> str:
     return cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell
+
+
+def csv_unquoted(cell: str) -> str:
+    """Without the quotes of a CSV writer, which doubles those inside."""
+    return found[1].replace('""', '"') if (found := re.fullmatch(r'"((?:[^"]|"")*+)"', cell)) else cell
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """What ontologies and thesauri share: ids that were given up for others, and terms that are left out."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -10,22 +11,15 @@ from spacy_el.readers.text_files import place
 
 OBSOLETE = "left out, as obsolete with no single replacement"
 UNNAMED = "left out, with no name"
+# The terms that were not simply read, by what became of them.
+Tally = defaultdict[str, list[str]]
 
 _logger = logging.getLogger(__name__)
 
 
-class Tally:
-    """The terms that were not simply read, by what became of them."""
-
-    def __init__(self) -> None:
-        self.terms: dict[str, list[str]] = {}
-
-    def add(self, outcome: str, term: str) -> None:
-        self.terms.setdefault(outcome, []).append(term)
-
-    def warn(self, path: Path) -> None:
-        for outcome, terms in self.terms.items():
-            _logger.warning("%s: terms %s: %s, such as %s", place(path), outcome, f"{len(terms):,}", terms[0])
+def warn_of_terms(path: Path, tally: Tally) -> None:
+    for outcome, terms in tally.items():
+        _logger.warning("%s: terms %s: %s, such as %s", place(path), outcome, f"{len(terms):,}", terms[0])
 
 
 def with_other_ids(entities: Sequence[Entity], replaced: Mapping[str, str]) -> list[Entity]:

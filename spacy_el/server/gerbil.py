@@ -10,22 +10,22 @@ from pyoxigraph import BlankNode, Literal, NamedNode, RdfFormat, Triple, parse, 
 
 from spacy_el.commands.linked_mentions import LinkedMention
 from spacy_el.kb.records import NIL
+from spacy_el.readers.nif import ITS, NIF
+from spacy_el.readers.rdf import RDF
 from spacy_el.server import limits
 from spacy_el.server.model_queue import MentionsOfTexts, TextToLink, queue_of
 from spacy_el.server.uris import entity_uri
 
 router = APIRouter(tags=["NIF"])
 
-_NIF = "http://persistence.uni-leipzig.org/nlp2rdf/ontologies/nif-core#"
-_ITS = "http://www.w3.org/2005/11/its/rdf#"
 _XSD = "http://www.w3.org/2001/XMLSchema#"
-_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
+_TYPE = RDF + "type"
 _NOT_IN_WIKI = "http://aksw.org/notInWiki/"
 _TURTLE = "application/x-turtle"
 # So much Turtle is read and written in the time that a character is linked in.
 _BYTES_PER_COST = 10
 # These refer to a context too, but are no names.
-_STRUCTURES = {NamedNode(_NIF + kind) for kind in ("Context", "Sentence", "Paragraph", "Title")}
+_STRUCTURES = {NamedNode(NIF + kind) for kind in ("Context", "Sentence", "Paragraph", "Title")}
 
 # A node's values for each predicate.
 _Properties = dict[str, list[Any]]
@@ -88,7 +88,7 @@ def _contexts(graph: _Graph) -> list[_Context]:
     phrases: dict[Any, list[Any]] = {}
     for node, properties in graph.items():
         if _STRUCTURES.isdisjoint(properties.get(_TYPE, ())):
-            for context in properties.get(_NIF + "referenceContext", ())[:1]:
+            for context in properties.get(NIF + "referenceContext", ())[:1]:
                 phrases.setdefault(context, []).append(node)
     contexts = []
     for node, properties in graph.items():
@@ -103,7 +103,7 @@ def _contexts(graph: _Graph) -> list[_Context]:
 
 
 def _literal(properties: _Properties, name: str) -> str | None:
-    return next((term.value for term in properties.get(_NIF + name, ()) if isinstance(term, Literal)), None)
+    return next((term.value for term in properties.get(NIF + name, ()) if isinstance(term, Literal)), None)
 
 
 def _span(phrase: Any, properties: _Properties, text: str) -> tuple[int, int]:
@@ -128,15 +128,15 @@ def _write(graph: _Graph, contexts: list[_Context], linked: MentionsOfTexts, bas
                 uri = _NOT_IN_WIKI + quote("_".join(mention.text.split()), safe="")
             else:
                 uri = entity_uri(mention, base_url)
-            graph[phrase][_ITS + "taIdentRef"] = [NamedNode(uri)]
-            graph[phrase][_ITS + "taConfidence"] = [] if mention.score is None else [Literal(mention.score)]
+            graph[phrase][ITS + "taIdentRef"] = [NamedNode(uri)]
+            graph[phrase][ITS + "taConfidence"] = [] if mention.score is None else [Literal(mention.score)]
     triples = (
         Triple(node, NamedNode(predicate), value)
         for node, properties in graph.items()
         for predicate, values in properties.items()
         for value in values
     )
-    return serialize(triples, format=RdfFormat.TURTLE, prefixes={"nif": _NIF, "itsrdf": _ITS, "xsd": _XSD})
+    return serialize(triples, format=RdfFormat.TURTLE, prefixes={"nif": NIF, "itsrdf": ITS, "xsd": _XSD})
 
 
 def _add_phrase(graph: _Graph, context: Any, mention: LinkedMention) -> Any:
@@ -148,10 +148,10 @@ def _add_phrase(graph: _Graph, context: Any, mention: LinkedMention) -> Any:
             phrase = NamedNode(f"{phrase.value};{len(graph)}")
     index_type = NamedNode(_XSD + "nonNegativeInteger")
     graph[phrase] = {
-        _TYPE: [NamedNode(_NIF + kind) for kind in ("RFC5147String", "String", "Phrase")],
-        _NIF + "referenceContext": [context],
-        _NIF + "anchorOf": [Literal(mention.text)],
-        _NIF + "beginIndex": [Literal(str(mention.start), datatype=index_type)],
-        _NIF + "endIndex": [Literal(str(mention.end), datatype=index_type)],
+        _TYPE: [NamedNode(NIF + kind) for kind in ("RFC5147String", "String", "Phrase")],
+        NIF + "referenceContext": [context],
+        NIF + "anchorOf": [Literal(mention.text)],
+        NIF + "beginIndex": [Literal(str(mention.start), datatype=index_type)],
+        NIF + "endIndex": [Literal(str(mention.end), datatype=index_type)],
     }
     return phrase

@@ -1,12 +1,12 @@
 """/rest/annotate and /rest/disambiguate: the API of DBpedia Spotlight."""
 
 from typing import Annotated, Any, Literal
-from xml.parsers import expat
 
 from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, BeforeValidator, Field
 
 from spacy_el.commands.linked_mentions import LinkedMention
+from spacy_el.readers.xml_files import XmlFault, XmlReader
 from spacy_el.server import limits
 from spacy_el.server.forms import described_form, read_form
 from spacy_el.server.model_queue import MentionsOfTexts, TextToLink, queue_of
@@ -118,28 +118,17 @@ def _bare(type_name: str) -> str:
 
 def _read_marked_names(xml: str) -> TextToLink:
     """Read the XML in which clients mark the names that they want linked."""
-    texts: list[str] = []
-    names: list[dict[str, str]] = []
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        if tag == "annotation" and "text" in attributes:
-            texts.append(attributes["text"])
-        elif tag == "surfaceForm":
-            names.append(attributes)
-            limits.require_at_most(limits.MAX_SPANS, len(names), "spans", "text")
-
-    def refuse_doctype(*_: object) -> None:
+    limits.require_at_most(limits.MAX_SPANS, xml.count("<surfaceForm"), "spans", "text")
+    if "<!DOCTYPE" in xml:
         raise _refusal("it has a DOCTYPE")
-
-    parser = expat.ParserCreate()
-    parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, refuse_doctype
     try:
-        parser.Parse(xml.strip(), True)
-    except expat.ExpatError as error:
-        raise _refusal(f"not well-formed XML ({error})") from None
-    if len(texts) != 1:
+        elements = list(XmlReader({"annotation", "surfaceForm"}).read(xml.strip(), is_last=True))
+    except XmlFault as fault:
+        raise _refusal(f"it {fault}") from None
+    texts = [element.attributes.get("text") for element in elements if element.tag == "annotation"]
+    if len(texts) != 1 or (text := texts[0]) is None:
         raise _refusal("it needs one annotation with a text")
-    return TextToLink(texts[0], [_span(texts[0], name) for name in names])
+    return TextToLink(text, [_span(text, name.attributes) for name in elements if name.tag == "surfaceForm"])
 
 
 def _span(text: str, marked: dict[str, str]) -> tuple[int, int]:

@@ -114,10 +114,9 @@ def copy_folder(source: Path, target: Path) -> None:
 def link_or_copy(source: Path | str, target: Path | str) -> None:
     """Give a large stored file a second name where the file system can, and copy any other."""
     if str(source).endswith(_IMMUTABLE) and os.path.getsize(source) >= _MIN_SHARED_BYTES:
-        with suppress(OSError):
-            os.link(os.path.realpath(source), target)
-            return
-    shutil.copy2(source, target)
+        link_file(os.path.realpath(source), target)
+    else:
+        shutil.copy2(source, target)
 
 
 def _locked(file: Path, path: Path) -> AbstractContextManager[object]:

@@ -4,7 +4,7 @@ import pytest
 
 from spacy_el.errors import UserError
 from spacy_el.kb.knowledge_base import KnowledgeBase
-from spacy_el.readers.alias_tables import open_alias_table
+from spacy_el.readers.alias_tables import open_alias_table, read_aliases
 from tests.readers.saved_files import DATA, every_form, needs_data, saved
 from tests.readers.small_sets import write_pprforned
 
@@ -74,3 +74,8 @@ def test_a_pipe_is_refused_rather_than_read_in_part() -> None:
 @needs_data
 def test_the_real_p_e_m_sample() -> None:
     assert senses(open_alias_table(DATA / "benchmarks" / "p_e_m-sample.txt"), "USA")[0][0] == "United_States"
+
+
+def test_a_table_that_a_spreadsheet_has_saved(tmp_path: Path) -> None:
+    path = saved(tmp_path / "pem.tsv", 'Al\t200.0\t"1,0.9,Al,_Ohio"\t"2,0.1,""Weird_Al"""\n')
+    assert [alias[:3] for alias in read_aliases(path)] == [("Al", "Al,_Ohio", 180), ("Al", '"Weird_Al"', 20)]

@@ -210,3 +210,13 @@ def test_reconciling_uses_the_kb_before_and_after_the_table() -> None:
 def test_an_empty_table_of_redirects_is_refused(tmp_path: Path) -> None:
     with pytest.raises(UserError, match="holds no redirects"):
         read_redirects(saved(tmp_path / "redirects.tsv", "# nothing\n"))
+
+
+def test_redirects_lose_only_a_spreadsheet_s_quotes(tmp_path: Path) -> None:
+    rows = '"Heroes"\tHeroes (song)\n"Paris, TX"\t"Paris, Texas"\n'
+    expected = {'"Heroes"': "Heroes_(song)", "Paris,_TX": "Paris,_Texas"}
+    assert read_redirects(saved(tmp_path / "r.tsv", rows)) == expected
+    assert read_redirects(saved(tmp_path / "r.tsv", 'A\tB, C\n"Hi, Bo"\tD\n')) == {
+        "A": "B,_C",
+        '"Hi,_Bo"': "D",
+    }

@@ -16,7 +16,7 @@ from spacy_el.storage.store import damaged, load_array, replacing
 from spacy_el.wikipedia.dump.articles import Article, read_page
 from spacy_el.wikipedia.dump.streams import Segment
 from spacy_el.wikipedia.dump.xml_pages import Page, TruncatedDump, read_pages
-from spacy_el.wikipedia.markup.wiki import Wiki
+from spacy_el.wikipedia.markup.wiki import Wiki, page_key
 from spacy_el.workers import batches_by_size
 
 # A batch becomes one shard. It closes at this many characters of wikitext.
@@ -40,11 +40,11 @@ class PageBatch:
     stem: Path
 
     def records(self) -> list[PageRecord]:
-        return [PageRecord(*values) for values in _load(self.stem.with_suffix(".pages"))]
+        return [PageRecord(*values) for values in load_json(self.stem.with_suffix(".pages"))]
 
     def articles(self, left_out: Collection[int] = ()) -> list[Article]:
         """`left_out` holds indices of `records`."""
-        stored = _load(self.stem.with_suffix(".articles"))
+        stored = load_json(self.stem.with_suffix(".articles"))
         return [Article(*values) for index, values in stored if index not in left_out]
 
     @property
@@ -54,8 +54,8 @@ class PageBatch:
     def write(self, records: list[PageRecord], articles: dict[int, Article]) -> None:
         write_counts(self.counts, articles.values())
         rows = [(index, list(vars(article).values())) for index, article in articles.items()]
-        _save(self.stem.with_suffix(".articles"), rows)
-        _save(self.stem.with_suffix(".pages"), records)
+        save_json(self.stem.with_suffix(".articles"), rows)
+        save_json(self.stem.with_suffix(".pages"), records)
 
     def exists(self) -> bool:
         return self.stem.with_suffix(".pages").exists()
@@ -82,9 +82,9 @@ class Extraction:
 
     def __call__(self) -> Extracted:
         done = self.folder / f"{self.segment.start}.done"
-        n_batches, is_truncated = (_load(done), False) if done.exists() else self._extract()
+        n_batches, is_truncated = (load_json(done), False) if done.exists() else self._extract()
         if not is_truncated:
-            _save(done, n_batches)
+            save_json(done, n_batches)
         return Extracted(
             self.segment.path, [self._batch(number) for number in range(n_batches)], is_truncated
         )
@@ -105,19 +105,17 @@ class Extraction:
                     raise
                 is_truncated = True
 
-        for pages in in_batches(complete_pages()):
-            self._write(self._batch(n_batches), pages, disambiguation_ids)
-            n_batches += 1
+        for n_batches, pages in enumerate(in_batches(complete_pages()), 1):
+            if not (batch := self._batch(n_batches - 1)).exists():
+                self._write(batch, pages, disambiguation_ids)
         return n_batches, is_truncated
 
     def _write(self, batch: PageBatch, pages: list[Page], disambiguation_ids: np.ndarray) -> None:
-        if batch.exists():
-            return
         records, articles = [], {}
         listed = set(np.intersect1d(disambiguation_ids, [page.id for page in pages]).tolist())
         for index, page in enumerate(pages):
             reading = read_page(page, self.wiki, is_disambiguation=page.id in listed)
-            key = self.wiki.page_key(page.title)
+            key = page_key(page.title)
             records.append(PageRecord(key, reading.kind, page.id, *page.revision, reading.targets))
             if reading.article:
                 articles[index] = reading.article
@@ -136,13 +134,13 @@ def write_counts(path: Path, articles: Iterable[Article]) -> None:
     write_run(path, counts)
 
 
-def _save(path: Path, values: Any) -> None:
+def save_json(path: Path, values: Any) -> None:
     with replacing(path) as scratch:
         scratch.write_bytes(zlib.compress(json.dumps(values, separators=(",", ":")).encode(), 1))
 
 
-def _load(path: Path) -> Any:
+def load_json(path: Path) -> Any:
     try:
         return json.loads(zlib.decompress(path.read_bytes()))
-    except zlib.error as error:
+    except (zlib.error, FileNotFoundError) as error:
         raise damaged(path, error) from None

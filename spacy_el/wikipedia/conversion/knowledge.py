@@ -20,7 +20,7 @@ from spacy_el.wikipedia.conversion.page_directory import PageDirectory
 from spacy_el.wikipedia.conversion.targets import LinkTargets
 from spacy_el.wikipedia.dump import sql
 from spacy_el.wikipedia.dump.wanted_titles import ListEntry
-from spacy_el.wikipedia.tables.table_rows import PROPERTY_KINDS, TableRows
+from spacy_el.wikipedia.tables.table_rows import TableRows
 
 
 class Knowledge:
@@ -39,7 +39,7 @@ class Knowledge:
         is_whole: bool,
     ) -> None:
         self.directory = directory
-        qids = properties.values("numbers", np.array([*directory.pages.values()]), PROPERTY_KINDS[sql.QID])
+        qids = properties.values("numbers", np.array([*directory.pages.values()]), sql.QID)
         self.qids = {key: qid for key, qid in zip(directory.pages, qids.tolist(), strict=True) if qid}
         self.counts = counts
         self.own = own

@@ -9,10 +9,10 @@ import numpy as np
 
 from spacy_el.wikipedia.conversion.extraction import PageBatch
 from spacy_el.wikipedia.dump.articles import SECTION, Kind
+from spacy_el.wikipedia.dump.sql import table_rows
 from spacy_el.wikipedia.markup.conventions import DISAMBIGUATION_QUALIFIER
 from spacy_el.wikipedia.markup.wiki import Wiki
 from spacy_el.wikipedia.tables.subjects import follow_chains
-from spacy_el.wikipedia.tables.table_rows import table_rows
 
 # Broken redirects are soon deleted, so in a whole dump nearly all reach a page.
 MIN_WHOLE_REDIRECT_SHARE = 0.95

@@ -1,13 +1,12 @@
 """The second pass, as tasks for workers. Only the processes that run them import spaCy."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
 from spacy_el.convert.corpus_folder import SHARDS_FOLDER
-from spacy_el.storage.store import replacing
+from spacy_el.storage.store import resume_stage
 from spacy_el.wikipedia.conversion.conversion_settings import ConversionSettings
-from spacy_el.wikipedia.conversion.extraction import PageBatch
+from spacy_el.wikipedia.conversion.extraction import PageBatch, load_json, save_json
 from spacy_el.wikipedia.conversion.targets import LinkTargets
 
 TARGETS_FOLDER = "targets"
@@ -39,14 +38,11 @@ class ShardTask:
         return f"{SHARDS_FOLDER}/{self.number:05d}.spacy"
 
     def __call__(self) -> dict[str, int]:
+        report = self.staged / f"{self.number}.report"
+        return resume_stage(lambda: load_json(report), lambda: save_json(report, self._write()))
+
+    def _write(self) -> dict[str, int]:
         from spacy_el.wikipedia.conversion.shards import write_shard
 
-        path, report = self.staged / self.name, self.staged / f"{self.number}.json"
-        if not (path.exists() and report.exists()):
-            targets = LinkTargets.open(self.staged / TARGETS_FOLDER)
-            counts = write_shard(
-                self.batch.articles(self.left_out), path, targets, self.language, self.settings
-            )
-            with replacing(report) as scratch:
-                scratch.write_text(json.dumps(counts))
-        return json.loads(report.read_text())
+        articles, targets = self.batch.articles(self.left_out), LinkTargets.open(self.staged / TARGETS_FOLDER)
+        return write_shard(articles, self.staged / self.name, targets, self.language, self.settings)

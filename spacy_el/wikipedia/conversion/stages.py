@@ -22,7 +22,7 @@ from spacy_el.wikipedia.conversion.shard_tasks import TARGETS_FOLDER, ShardTask,
 from spacy_el.wikipedia.conversion.sources import Sources
 from spacy_el.wikipedia.dump import sql
 from spacy_el.wikipedia.dump.streams import split_file
-from spacy_el.wikipedia.tables.table_rows import PROPERTY_KINDS, read_table
+from spacy_el.wikipedia.tables.table_rows import read_table
 from spacy_el.workers import Workers
 
 
@@ -66,7 +66,7 @@ class _Conversion:
             # A wrong name should fail now, not hours later.
             self.workers.start([self.prepare], "Loading the recogniser")()
         properties = read_table(sources.files.sql.get("page_props"), "page_props", self.workers)
-        ambiguous = properties.parts["pages"][properties.parts["kinds"] == PROPERTY_KINDS[sql.DISAMBIGUATION]]
+        ambiguous = properties.parts["pages"][properties.parts["kinds"] == sql.DISAMBIGUATION]
         self.folder.keep_only([path.name for path in (*self.pages.values(), self.staged)])
         parts = self._extract(ambiguous)
         batches = [batch for part in parts for batch in part.batches]

@@ -8,7 +8,7 @@ from spacy_el.kb.names import title_of, without_qualifier
 from spacy_el.wikipedia.dump.xml_pages import Page
 from spacy_el.wikipedia.markup.blocks import TooDeep
 from spacy_el.wikipedia.markup.conventions import DISAMBIGUATION_QUALIFIER, DISAMBIGUATION_TEMPLATES
-from spacy_el.wikipedia.markup.wiki import Target, Wiki
+from spacy_el.wikipedia.markup.wiki import Target, Wiki, page_key
 from spacy_el.wikipedia.markup.wikitext import Link, Prose, extract, links_in
 
 _REDIRECT = re.compile(r"\s*+#\s*+(\w++)\s*+:?\s*+\[\[([^\[\]|\n]*+)")
@@ -68,7 +68,7 @@ class PageContent:
 
 def read_page(page: Page, wiki: Wiki, *, is_disambiguation: bool = False) -> PageContent:
     """`is_disambiguation` is what the page_props table says; templates and the title may say so too."""
-    key = wiki.page_key(page.title)
+    key = page_key(page.title)
     if not key:
         return PageContent(Kind.UNTITLED)
     if page.namespace or (page.namespace is None and wiki.kind_of(page.title) is not Target.ARTICLE):

@@ -6,12 +6,17 @@ from pathlib import Path
 
 from spacy_el.errors import UserError
 from spacy_el.wikipedia.dump.streams import Segment, read_blocks
+from spacy_el.wikipedia.markup.wiki import page_key
 
 # mysqldump keeps a statement to about 1 MB.
 MAX_LINE_SIZE = 64 << 20
 BLOCK_SIZE = 4 << 20
-QID, DESCRIPTION, DISAMBIGUATION = b"wikibase_item", b"wikibase-shortdesc", b"disambiguation"
+# The kinds of page property that are read.
+QID, DESCRIPTION, DISAMBIGUATION = range(3)
+# A page id, a text, a kind and a number.
+Row = tuple[int, str, int, int]
 
+_PROPERTIES = {b"wikibase_item": QID, b"wikibase-shortdesc": DESCRIPTION, b"disambiguation": DISAMBIGUATION}
 _DATABASE = re.compile(rb"^-- Host: .*\sDatabase: (\w+)", re.M)
 _HEADER_SIZE = 1_000
 _STRING = rb"'((?:[^'\\]++|\\.)*+)'"
@@ -20,7 +25,7 @@ _REST = rb"(?:[^'()]++|'(?:[^'\\]++|\\.)*+')*+\)"
 # From page_is_new to page_len.
 _LENGTH = rb"(?:,\d++,[^,()]++,'[^']*+',(?:'[^']*+'|NULL),\d++,(\d++))?"
 # A quote within a string is escaped, so these two cannot match there, and may skip other rows unread.
-_PROPERTY = re.compile(rb"\((\d+),'(%b|%b|%b)',%b" % (QID, DESCRIPTION, DISAMBIGUATION, _STRING), re.S)
+_PROPERTY = re.compile(rb"\((\d+),'(%b)',%b" % (b"|".join(_PROPERTIES), _STRING), re.S)
 # page_is_redirect is the first number after the title.
 _ARTICLE = re.compile(rb"\((\d+),0," + _STRING + rb"(?:,'[^']*+'|,NULL)?,(\d+)" + _LENGTH, re.S)
 # After the target come its wiki and its section.
@@ -36,24 +41,36 @@ def database_name(path: Path) -> str:
     return found[1].decode() if found else ""
 
 
-def properties_in(statements: bytes) -> Iterator[tuple[int, bytes, str]]:
-    """(page id, name, value) for the names QID, DESCRIPTION and DISAMBIGUATION."""
+def table_rows(path: Path | None, table: str) -> Iterator[Row]:
+    """Without a file there are none."""
+    for statements in statement_blocks(path, table) if path else ():
+        yield from ROW_READERS[table](statements)
+
+
+def _properties(statements: bytes) -> Iterator[Row]:
+    """A description, the kind of property, and the number of a Wikidata id."""
     for page, name, value in _PROPERTY.findall(statements):
-        if name != QID or value[1:].isdigit():
-            yield int(page), name, _text(value)
+        if (kind := _PROPERTIES[name]) != QID:
+            yield int(page), _text(value), kind, 0
+        elif value[1:].isdigit():
+            yield int(page), "", kind, int(value[1:])
 
 
-def articles_in(statements: bytes) -> Iterator[tuple[int, str, bool, int]]:
-    """(page id, title, whether it is a redirect, its length in bytes) in the article namespace."""
+def _articles(statements: bytes) -> Iterator[Row]:
+    """In the article namespace: the key, whether it is a redirect, and its length in bytes."""
     for page, title, is_redirect, length in _ARTICLE.findall(statements):
-        yield int(page), _text(title), is_redirect == b"1", int(length or 0)
+        if title:
+            yield int(page), page_key(_text(title)), is_redirect == b"1", int(length or 0)
 
 
-def redirects_in(statements: bytes) -> Iterator[tuple[int, str, bool]]:
-    """(page id, target title, whether it leads to a section) of the redirects to this wiki's articles."""
+def _redirects(statements: bytes) -> Iterator[Row]:
+    """To this wiki's articles: the target's key, and whether it leads to a section."""
     for page, namespace, title, interwiki, section in _REDIRECT.findall(statements):
         if namespace == b"0" and not interwiki:
-            yield int(page), _text(title), bool(section)
+            yield int(page), page_key(_text(title)), bool(section), 0
+
+
+ROW_READERS = {"page_props": _properties, "page": _articles, "redirect": _redirects}
 
 
 def statement_blocks(path: Path, table: str) -> Iterator[bytes]:

@@ -1,17 +1,13 @@
 """Reads the list of entities that a knowledge base is cut down to."""
 
-import csv
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 from spacy_el.errors import UserError
 from spacy_el.kb.names import qid_of
 from spacy_el.kb.titles import key_of_title
-from spacy_el.readers.text_files import is_comment, numbered_lines, place
+from spacy_el.readers.text_files import csv_unquoted, is_comment, numbered_lines, place
 from spacy_el.wikipedia.markup.wiki import Wiki
-
-_QUOTED = re.compile(r'"(?:[^"]|"")+"')
 
 
 class ListEntry(NamedTuple):
@@ -29,7 +25,7 @@ def read_entity_list(path: Path, wiki: Wiki) -> list[ListEntry]:
         if not (entry := line.strip().partition("\t")[0].strip()) or is_comment(entry):
             continue
         # A spreadsheet quotes titles with a comma, but some titles have quotes of their own.
-        spellings = [entry, *(next(csv.reader([entry])) if _QUOTED.fullmatch(entry) else ())]
+        spellings = [entry, csv_unquoted(entry)]
         keys = tuple(filter(None, (wiki.article_key(key_of_title(title)) for title in spellings)))
         qid = qid_of(spellings[-1])
         if not keys and not qid:

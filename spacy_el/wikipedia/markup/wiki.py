@@ -14,8 +14,6 @@ from spacy_el.wikipedia.markup.inline import GAP, decode_entities, is_plain
 FILE_NAMESPACE = 6
 CATEGORY_NAMESPACE = 14
 MAX_TITLE_LENGTH = 255
-# The page titled "NIL" needs another key, since that one means "no entity". MediaWiki ignores the underscore.
-NIL_PAGE_KEY = NIL + "_"
 
 _DIRECTION_MARKS = re.compile(f"[\u200e\u200f\u202a-\u202e\u00ad{GAP}]")
 _ILLEGAL = re.compile(r"[<>\[\]{}|\x00-\x1f\ufffd]|^:")
@@ -51,7 +49,7 @@ class Wiki:
 
     @property
     def main_page(self) -> str:
-        return self.page_key(unquote(self._split_base()[1]))
+        return page_key(unquote(self._split_base()[1]))
 
     def _split_base(self) -> tuple[str, str]:
         found = re.fullmatch(r"(.*?(?:/wiki/|[?&]title=)|.*/|)(.*)", self.base, re.S)
@@ -91,11 +89,6 @@ class Wiki:
             return Target.FOREIGN
         return Target.HIDDEN if _LANGUAGE_LIKE.match(target) else Target.ARTICLE
 
-    def page_key(self, title: str) -> str:
-        """The key of a title that is already in the wiki's own spelling."""
-        key = title.replace(" ", "_")
-        return NIL_PAGE_KEY if key == NIL else key
-
     def article_key(self, target: str) -> str:
         """The key of the article that a link names, or "" if it names something else."""
         if not is_plain(target):
@@ -109,7 +102,13 @@ class Wiki:
             return ""
         if key[0].islower() and self.capitalises_titles:
             key = _capital(key[0]) + key[1:]
-        return NIL_PAGE_KEY if key == NIL else key
+        return page_key(key)
+
+
+def page_key(title: str) -> str:
+    """The key of a title that is already in the wiki's own spelling."""
+    # The page "NIL" needs another key, since that one means "no entity". MediaWiki ignores the underscore.
+    return f"{NIL}_" if title == NIL else title.replace(" ", "_")
 
 
 def _capital(letter: str) -> str:

@@ -14,8 +14,8 @@ from spacy_el.errors import UserError
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.storage.store import Store, digest
 from spacy_el.wikipedia.dump.sql import line_blocks, truncated
+from spacy_el.wikipedia.markup.wiki import page_key
 from spacy_el.wikipedia.tables.subjects import Subjects
-from spacy_el.wikipedia.tables.table_rows import page_key
 from spacy_el.workers import Workers
 
 _ESCAPED = re.compile(r'\\(["\\])')

@@ -18,7 +18,7 @@ from spacy_el.wikipedia.dump import sql
 from spacy_el.wikipedia.tables.clickstream import Clicks, read_clicks
 from spacy_el.wikipedia.tables.subjects import Subjects, read_subjects
 from spacy_el.wikipedia.tables.table_files import TableFiles
-from spacy_el.wikipedia.tables.table_rows import PROPERTY_KINDS, TableRows, read_table
+from spacy_el.wikipedia.tables.table_rows import TableRows, read_table
 from spacy_el.workers import Workers
 
 # Building a trie takes over 100 bytes a string, so each gets no more than this many titles.
@@ -117,7 +117,7 @@ def join_shares(site: Site, shares: list[DraftParts], subjects: Subjects, pages:
 
 
 def _descriptions(properties: TableRows, pages: np.ndarray) -> Texts:
-    is_found, places = properties.find(pages, PROPERTY_KINDS[sql.DESCRIPTION])
+    is_found, places = properties.find(pages, sql.DESCRIPTION)
     found, lengths = properties.texts.take(places).utf8, np.zeros(len(pages), np.uint32)
     lengths[is_found] = found.lengths
     return Texts(Ragged.from_lengths(found.values, lengths))

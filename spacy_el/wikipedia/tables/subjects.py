@@ -12,7 +12,7 @@ from spacy_el.storage.ragged import find_sorted
 from spacy_el.storage.store import Store, digest
 from spacy_el.wikipedia.dump import sql
 from spacy_el.wikipedia.tables.table_files import TableFiles
-from spacy_el.wikipedia.tables.table_rows import PROPERTY_KINDS, TableRows
+from spacy_el.wikipedia.tables.table_rows import TableRows
 
 # Whatever a wiki calls its main page, it has this Wikidata item.
 _MAIN_PAGE, _MAIN_PAGE_QID = "Main_Page", 5296
@@ -54,8 +54,8 @@ def read_subjects(files: TableFiles, tables: Mapping[str, TableRows]) -> Subject
     places = np.lexsort((is_redirect, hashes)).astype(np.int32)
     hashes, is_repeat = hashes[places], np.zeros(len(ids), bool)
     is_repeat[places[1:]] = hashes[1:] == hashes[:-1]
-    qids = properties.values("numbers", ids, PROPERTY_KINDS[sql.QID])
-    is_ambiguous = properties.find(ids, PROPERTY_KINDS[sql.DISAMBIGUATION])[0] & ~is_redirect
+    qids = properties.values("numbers", ids, sql.QID)
+    is_ambiguous = properties.find(ids, sql.DISAMBIGUATION)[0] & ~is_redirect
     # A section with a Wikidata item of its own is about something else than the whole article.
     is_subject = ~is_redirect | (tables["redirect"].values("kinds", ids) > 0) & (qids > 0)
     is_main = (qids == _MAIN_PAGE_QID) | np.isin(np.arange(len(ids)), _find(hashes, places, [_MAIN_PAGE]))

@@ -1,31 +1,21 @@
 """What a knowledge base needs of Wikimedia's SQL tables, as arrays."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from spacy_el.kb.records import NIL
 from spacy_el.storage.ragged import Ragged, find_sorted, narrow_offsets
 from spacy_el.storage.store import Store, digest
 from spacy_el.storage.texts import Texts
 from spacy_el.wikipedia.dump import sql
-from spacy_el.wikipedia.markup.wiki import NIL_PAGE_KEY
 from spacy_el.workers import Workers
-
-PROPERTY_KINDS = {sql.QID: 0, sql.DESCRIPTION: 1, sql.DISAMBIGUATION: 2}
 
 
 class TableRows(Store):
-    """Each row has a page id, a text, a kind and a number.
-
-    page: the key, whether it is a redirect, and its length in bytes
-    redirect: the target's key, and whether it leads to a section
-    page_props: a description, one of PROPERTY_KINDS, and the number of a Wikidata id
-    """
+    """The columns of `sql.Row`."""
 
     kind = "table's rows"
     version = 1
@@ -50,12 +40,6 @@ class TableRows(Store):
         return values
 
 
-def table_rows(path: Path | None, table: str) -> Iterator[tuple]:
-    """The rows of `TableRows`, one at a time. Without a file there are none."""
-    for statements in sql.statement_blocks(path, table) if path else ():
-        yield from _rows(table, statements)
-
-
 def read_table(path: Path | None, table: str, workers: Workers) -> TableRows:
     parsed = workers.map(partial(_parse, table), sql.statement_blocks(path, table) if path else ())
     # One growing buffer goes back to the system when it is freed, and thousands of small ones do not.
@@ -68,12 +52,8 @@ def read_table(path: Path | None, table: str, workers: Workers) -> TableRows:
     return TableRows({"identity": digest(*parts.values())}, parts)
 
 
-def page_key(title: str) -> str:
-    return NIL_PAGE_KEY if title == NIL else title
-
-
 def _parse(table: str, statements: bytes) -> dict[str, np.ndarray]:
-    rows = list(_rows(table, statements))
+    rows = list(sql.ROW_READERS[table](statements))
     pages, texts, kinds, numbers = ([row[column] for row in rows] for column in range(4))
     encoded = [text.encode() for text in texts]
     return {
@@ -83,23 +63,3 @@ def _parse(table: str, statements: bytes) -> dict[str, np.ndarray]:
         "lengths": np.fromiter(map(len, encoded), np.uint32),
         "text_bytes": np.frombuffer(b"".join(encoded), np.uint8),
     }
-
-
-def _rows(table: str, statements: bytes) -> Iterable[tuple]:
-    if table == "page":
-        return (
-            (page, page_key(title), is_redirect, length)
-            for page, title, is_redirect, length in sql.articles_in(statements)
-            if title
-        )
-    if table == "redirect":
-        return (
-            (page, page_key(target), to_section, 0)
-            for page, target, to_section in sql.redirects_in(statements)
-        )
-    return (
-        (page, "", PROPERTY_KINDS[name], int(value[1:]))
-        if name == sql.QID
-        else (page, value, PROPERTY_KINDS[name], 0)
-        for page, name, value in sql.properties_in(statements)
-    )

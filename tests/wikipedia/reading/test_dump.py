@@ -95,11 +95,11 @@ def with_a_damaged_stream(offset: int) -> bytes:
         (gzip.compress(XML, mtime=0)[:-8] + bytes(8), "damaged"),
         (XML.replace(b"&gt;5", b"<5"), 'corrupt XML in the middle of the page "Page 5"'),
         (XML.replace(b"<id>3", b"<id>x"), "is not a number"),
-        (XML.replace(b"<text>", b"<a>" * 100), "nested over"),
+        (XML.replace(b"<text>", b"<a>" * 100), "nested deeper than the limit"),
         (b"<html><body>404</body></html>", "not a MediaWiki XML dump .*<html>"),
         (b"Just some text", "not a MediaWiki XML dump"),
         (b"7z\xbc\xaf\x27\x1c", "7z archive"),
-        (b'<!DOCTYPE m [<!ENTITY a "b">]>' + XML, 'declares the XML entity "a"'),
+        (b'<!DOCTYPE m [<!ENTITY a "b">]>' + XML, 'declares an XML entity ."a"'),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from spacy_el.errors import UserError
-from spacy_el.wikipedia.tables.table_rows import table_rows
+from spacy_el.wikipedia.dump.sql import table_rows
 from tests.dumps import write_sql
 
 PROPERTIES = [
