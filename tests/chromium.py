@@ -6,6 +6,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+# The address bar's pop-ups are pages that each context would load, at almost half of its cost.
+# This replaces Playwright's own list, of which the others are.
+UNUSED_FEATURES = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,PaintHolding,"
+    "DestroyProfileOnBrowserClose,AvoidUnnecessaryBeforeUnloadCheckSync,MediaRouter,OptimizationHints,"
+    "NetworkTimeServiceQuerying,PreconnectToSearch"
+)
 expect.set_options(timeout=30_000)
 
 
@@ -13,8 +20,9 @@ expect.set_options(timeout=30_000)
 def browser():
     if CHROMIUM is None:
         pytest.skip("Chromium is not on the PATH")
-    # Names under .test stand for other sites, and lead to the tests' own servers.
-    sites = ["--no-proxy-server", "--host-resolver-rules=MAP *.test 127.0.0.1"]
+    # Names under .test stand for other sites, and lead to the tests' own servers. No other name leads out.
+    rules = "MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"
+    sites = ["--no-proxy-server", f"--host-resolver-rules={rules}", f"--disable-features={UNUSED_FEATURES}"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(
             executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic", *sites]

@@ -1,5 +1,3 @@
-import pytest
-
 from spacy_el.evaluation.metrics import compute_metrics, format_metrics
 from spacy_el.evaluation.outcomes import Outcome
 from spacy_el.evaluation.report import render_report
@@ -13,15 +11,15 @@ N_LINES = """cell => {
 }"""
 
 
-@pytest.mark.parametrize("width", [320, 412, 800, 1280])
-def test_the_report_can_be_read_at_any_width(tab, width):
+def test_the_report_can_be_read_at_any_width(tab):
     candidates = (("Paris_Saint-Germain_Football_Club_(women)", 0.6), ("Paris,_Texas", 0.2))
     wrong = Outcome(12, 17, "Paris,_Texas", candidates[0][0], 0.6, candidates, "Paris", frequency=3)
     documents = [evaluated("We drove to Paris for the weekend. " * 5, [wrong], [], name="diary-12")]
-    tab.set_viewport_size({"width": width, "height": 740})
     tab.set_content(render_report(documents, format_metrics(compute_metrics(documents, str))))
-    assert not overflows(tab)
-    assert tab.locator("pre").evaluate("summary => summary.scrollWidth <= summary.clientWidth")
-    for short in ("diary-12", "Paris,_Texas"):
-        cell = tab.get_by_role("cell").get_by_text(short, exact=True).first
-        assert cell.evaluate(N_LINES) == 1
+    for width in (320, 412, 800, 1280):
+        tab.set_viewport_size({"width": width, "height": 740})
+        assert not overflows(tab), width
+        assert tab.locator("pre").evaluate("summary => summary.scrollWidth <= summary.clientWidth"), width
+        for short in ("diary-12", "Paris,_Texas"):
+            cell = tab.get_by_role("cell").get_by_text(short, exact=True).first
+            assert cell.evaluate(N_LINES) == 1, width
