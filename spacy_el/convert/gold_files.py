@@ -1,7 +1,8 @@
 """Reads gold documents from a file in any of the formats that users annotate in."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -13,7 +14,6 @@ from spacy_el.readers.annotated import AnnotatedText
 from spacy_el.readers.annotated_jsonl import read_jsonl
 from spacy_el.readers.brat import brat_files, read_brat
 from spacy_el.readers.csv_tables import find_header
-from spacy_el.readers.json_records import looks_like_json
 from spacy_el.readers.matched_tables import MATCH_ID, match_columns, read_matches
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.pubtator import looks_like_pubtator, read_pubtator
@@ -45,48 +45,41 @@ def read_gold(path: Path, nlp: Language, problems: Problems, column: str | None 
         entry = key.partition(":")[2]
         return entry if entry and not is_known(key) and is_known(entry) else key
 
-    if column or _holds_matches(path):
-        table = read_table(path, MATCH_ID)
-        return [make_doc(text, nlp) for text in read_matches(table, column, is_known)]
-    if (read := _reader(path)) is None:
-        return list(read_docs(path, nlp.vocab))
-    texts = (text if read is read_jsonl else text.with_entities(listed) for text in read(path, problems))
+    texts: Iterable[AnnotatedText]
+    match "matches" if column else _format_of(path):
+        case "docbin":
+            return list(read_docs(path, nlp.vocab))
+        case "matches":
+            texts = read_matches(read_table(path, MATCH_ID), column, is_known)
+        case "json":
+            texts = read_jsonl(path, problems)
+        case "brat":
+            texts = (text.with_entities(listed) for text in read_brat(path, problems))
+        case "pubtator":
+            texts = (text.with_entities(listed) for text in read_pubtator(path, problems))
     return [doc for text in texts if len(doc := make_doc(text, nlp))]
 
 
-def _holds_matches(path: Path) -> bool:
-    if is_binary_table(path):
-        return True
-    if not path.is_file() or _is_docbin(path):
-        return False
-    opening, _ = with_opening(numbered_lines(path))
-    line = first_line(opening)
-    if looks_like_json(line):
-        return f'"{MATCH_ID}"' in line and '"match_score"' in line
-    return find_header(opening, MATCH_ID, match_columns()) is not None
-
-
-def _is_docbin(path: Path) -> bool:
-    with open_bytes(path) as file:
-        return path.suffix.lower() == ".spacy" or file.read(len(_DOCBIN_START)) == _DOCBIN_START
-
-
-def _reader(path: Path) -> Callable[[Path, Problems], Iterator[AnnotatedText]] | None:
-    """None for DocBins."""
+def _format_of(path: Path) -> Literal["docbin", "matches", "json", "brat", "pubtator"]:
     if path.suffix.lower() == ".spacy" or (path.is_dir() and any(path.rglob("[!.]*.spacy"))):
-        return None
+        return "docbin"
+    if is_binary_table(path):
+        return "matches"
     if brat_files(path):
-        return read_brat
+        return "brat"
     if path.is_dir():
-        return read_jsonl
+        return "json"
     refuse_pipe(path)
-    if _is_docbin(path):
-        return None
-    line = first_line(numbered_lines(path))
-    if line.lstrip().startswith(("{", "[")):
-        return read_jsonl
-    if not line.strip() or looks_like_pubtator(line):
-        return read_pubtator
+    with open_bytes(path) as file:
+        if file.read(len(_DOCBIN_START)) == _DOCBIN_START:
+            return "docbin"
+    opening, _ = with_opening(numbered_lines(path))
+    if (line := first_line(opening)).lstrip().startswith(("{", "[")):
+        return "matches" if f'"{MATCH_ID}"' in line and '"match_score"' in line else "json"
+    if find_header(opening, MATCH_ID, match_columns()):
+        return "matches"
+    if not line or looks_like_pubtator(line):
+        return "pubtator"
     kind = f"is a table without {MATCH_ID}, and holds" if suffix_of(path) in (".csv", ".tsv") else "holds"
     raise UserError(
         f"{path} {kind} no annotated texts that can be read. Give JSONL, such as the corrected output of "

@@ -64,7 +64,8 @@ class _Document:
             self.id,
             "".join(pieces[1:]),
             tuple(
-                one._replace(start=tokens[one.start][0], end=tokens[one.end - 1][1]) for one in self.mentions
+                span._replace(start=tokens[span.start][0], end=tokens[span.end - 1][1])
+                for span in self.mentions
             ),
             tokens=tuple(tokens),
             sentence_starts=tuple(tokens[i][0] for i in sorted(sentence_starts) if i < len(tokens)),

@@ -43,5 +43,5 @@ class AnnotatedText:
 
     def with_entities(self, renamed: Callable[[str], str]) -> "AnnotatedText":
         return replace(
-            self, mentions=tuple(one._replace(entity=renamed(one.entity)) for one in self.mentions)
+            self, mentions=tuple(span._replace(entity=renamed(span.entity)) for span in self.mentions)
         )

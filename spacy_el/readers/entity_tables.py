@@ -170,11 +170,13 @@ def _completed(given: Columns, layout: Columns, names: Sequence[str]) -> list[Co
     """`given`, then for the other fields those of the layout, then the columns that are called after them."""
     separators = {column.source: column.separator for column in layout}
     columns = [
-        replace(one, separator=one.separator or separators.get(column_name(one.source), "")) for one in given
+        replace(column, separator=column.separator or separators.get(column_name(column.source), ""))
+        for column in given
     ]
     for defaults in (layout, [Column(field_of(name), name) for name in names if field_of(name) in FIELDS]):
-        fields, sources = {one.field for one in columns}, {column_name(one.source) for one in columns}
-        columns += [one for one in defaults if one.field not in fields and one.source not in sources]
+        fields = {column.field for column in columns}
+        sources = {column_name(column.source) for column in columns}
+        columns += [new for new in defaults if new.field not in fields and new.source not in sources]
     return columns
 
 

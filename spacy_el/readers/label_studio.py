@@ -210,6 +210,7 @@ def _strings(values: Any, where: str) -> Iterator[str]:
 
 
 def _objects(values: Any, where: str) -> list[Json]:
-    if values is not None and not (isinstance(values, list) and all(isinstance(one, dict) for one in values)):
+    is_list = isinstance(values, list) and all(isinstance(value, dict) for value in values)
+    if values is not None and not is_list:
         raise UserError(f"{where} is not a whole task, with its annotations and their results. {_EXPORT}")
     return values or []

@@ -35,7 +35,7 @@ class _Graph:
                 self.nodes[quad.object.value].setdefault(predicate, []).append(subject)
 
     def values(self, node: str, *predicates: str) -> list[str]:
-        return [value for one in predicates for value in self.nodes.get(node, {}).get(one, ())]
+        return [value for name in predicates for value in self.nodes.get(node, {}).get(name, ())]
 
     def value(self, node: str, *predicates: str) -> str | None:
         return next(iter(self.values(node, *predicates)), None)
@@ -56,7 +56,7 @@ def read_nif(path: Path, problems: Problems) -> Iterator[AnnotatedText]:
         # NIF 2.1 may state an annotation on a node of its own.
         holders = [phrase, *graph.values(phrase, *_UNITS)]
         context = graph.value(phrase, NIF + "referenceContext")
-        is_annotated = any(graph.values(one, ITS + "taIdentRef", ITS + "taClassRef") for one in holders)
+        is_annotated = any(graph.values(node, ITS + "taIdentRef", ITS + "taClassRef") for node in holders)
         if not is_annotated or (phrase in units and context is None):
             continue
         where = place(path, graph.lines[phrase]) if phrase in graph.lines else f"{path}, <{phrase}>"
@@ -83,13 +83,13 @@ def read_nif(path: Path, problems: Problems) -> Iterator[AnnotatedText]:
 
 def _entity(graph: _Graph, holders: list[str], where: str, problems: Problems) -> str:
     """The phrase's own annotation, or else the most confident of its units."""
-    if not (linked := [one for one in holders if graph.values(one, ITS + "taIdentRef")]):
+    if not (linked := [node for node in holders if graph.values(node, ITS + "taIdentRef")]):
         return ""
     if linked[0] == holders[0]:
         return _key(graph, graph.values(holders[0], ITS + "taIdentRef"))
-    confidences = [float(graph.value(one, *_CONFIDENCES) or 1) for one in linked]
-    best = [one for one, value in zip(linked, confidences, strict=True) if not value < max(confidences)]
-    uris = [uri for one in best for uri in graph.values(one, ITS + "taIdentRef")]
+    confidences = [float(graph.value(node, *_CONFIDENCES) or 1) for node in linked]
+    best = [node for node, value in zip(linked, confidences, strict=True) if not value < max(confidences)]
+    uris = [uri for node in best for uri in graph.values(node, ITS + "taIdentRef")]
     if len({_key(graph, [uri]) for uri in uris}) > 1 and len(best) > 1:
         problems.add(SEVERAL, where, ", ".join(sorted(uris)))
     return _key(graph, uris)

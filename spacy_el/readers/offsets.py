@@ -62,7 +62,7 @@ def checked_mention(
     if written is not None and found.split() != written.split():
         cause = f"{start}-{end} is {found[:60]!r}, not {written[:60]!r}"
         spellings = (written, *(unicodedata.normalize(form, written) for form in ("NFC", "NFD")))
-        moved = (_relocated(text, start, end, one.strip()) for one in spellings if one.strip())
+        moved = (_relocated(text, start, end, form.strip()) for form in spellings if form.strip())
         if (better := next(filter(None, moved), None)) is None:
             problems.add(LEFT_OUT, where, cause)
             return None

@@ -49,8 +49,8 @@ def looks_like_pubtator(line: str) -> bool:
 
 def entity_ids(cell: str) -> list[str]:
     """ " D001|-1|OMIM:2" gives ["D001", "OMIM:2"]."""
-    ids = (one.strip() for one in _ID.findall(cell))
-    return list(dict.fromkeys(one for one in ids if one and one not in _NO_ID))
+    ids = (key.strip() for key in _ID.findall(cell))
+    return list(dict.fromkeys(key for key in ids if key and key not in _NO_ID))
 
 
 def _documents(path: Path) -> Iterator[_Abstract]:

@@ -34,14 +34,14 @@ def read_wned(path: Path, problems: Problems) -> Iterator[AnnotatedText]:
             name.replace("&", "&amp;"),
             *(f"{name}.{end}" for end in ("txt", "gz", "bz2", "xz")),
         )
-        if (file := next((files[one] for one in spellings if one in files), None)) is None:
+        if (file := next((files[form] for form in spellings if form in files), None)) is None:
             raise UserError(
                 f"{place(path, document.line)} names the document {name!r}, which is not in {folder}. "
                 "Put the data set's RawText folder beside the XML file."
             )
         text = read_text(file).replace("\r\n", "\n")
         mentions = (
-            _mention(one, text, path, problems) for one in document.children if one.tag == "annotation"
+            _mention(child, text, path, problems) for child in document.children if child.tag == "annotation"
         )
         yield AnnotatedText(name, text, tuple(filter(None, mentions)), exhaustive=False)
 

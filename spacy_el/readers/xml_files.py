@@ -33,7 +33,7 @@ class Element:
 
     def text_of(self, tag: str) -> str | None:
         """The text directly inside the first child with this tag."""
-        return (child := self.child(tag)) and "".join(child.pieces)
+        return "".join(child.pieces) if (child := self.child(tag)) else None
 
 
 class XmlReader:

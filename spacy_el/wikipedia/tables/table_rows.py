@@ -53,7 +53,7 @@ def read_table(path: Path | None, table: str, workers: Workers) -> TableRows:
 
 
 def _parse(table: str, statements: bytes) -> dict[str, np.ndarray]:
-    rows = list(sql.ROW_READERS[table](statements))
+    rows: list[tuple] = list(sql.ROW_READERS[table](statements))
     pages, texts, kinds, numbers = ([row[column] for row in rows] for column in range(4))
     encoded = [text.encode() for text in texts]
     return {
