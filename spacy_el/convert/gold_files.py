@@ -14,6 +14,7 @@ from spacy_el.readers.annotated import AnnotatedText
 from spacy_el.readers.annotated_jsonl import read_jsonl
 from spacy_el.readers.brat import brat_files, read_brat
 from spacy_el.readers.csv_tables import find_header
+from spacy_el.readers.json_records import looks_like_json
 from spacy_el.readers.matched_tables import MATCH_ID, match_columns, read_matches
 from spacy_el.readers.problems import Problems
 from spacy_el.readers.pubtator import looks_like_pubtator, read_pubtator
@@ -74,10 +75,12 @@ def _format_of(path: Path) -> Literal["docbin", "matches", "json", "brat", "pubt
         if file.read(len(_DOCBIN_START)) == _DOCBIN_START:
             return "docbin"
     opening, _ = with_opening(numbered_lines(path))
-    if (line := first_line(opening)).lstrip().startswith(("{", "[")):
+    if looks_like_json(line := first_line(opening)):
         return "matches" if f'"{MATCH_ID}"' in line and '"match_score"' in line else "json"
     if find_header(opening, MATCH_ID, match_columns()):
         return "matches"
+    if line.lstrip().startswith(("{", "[")):
+        return "json"
     if not line or looks_like_pubtator(line):
         return "pubtator"
     kind = f"is a table without {MATCH_ID}, and holds" if suffix_of(path) in (".csv", ".tsv") else "holds"
