@@ -1,4 +1,7 @@
-"""Sets a pretraining run up from a spaCy config, and gives it spaCy's logger and pipeline format."""
+"""Sets a pretraining run up from a spaCy config, and gives it spaCy's logger and pipeline format.
+
+`spacy train` would not do: it cannot resume, and uses one device.
+"""
 
 import signal
 import sys

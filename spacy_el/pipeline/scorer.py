@@ -1,4 +1,7 @@
-"""The scores of `spacy train`, `spacy evaluate` and `spacy-el evaluate`."""
+"""The scores of `spacy train`, `spacy evaluate` and `spacy-el evaluate`.
+
+spaCy's own `Scorer.score_links` ignores missed and spurious spans.
+"""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass

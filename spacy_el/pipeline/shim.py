@@ -1,7 +1,7 @@
 """Holds the torch linker inside a thinc model: loads it on first use, and keeps it on its device.
 
-thinc's own optimiser is dense and its storage is one blob, so the shim steps our optimiser, and the
-component stores the weights.
+thinc's own optimiser is dense, clips each parameter alone and is never saved, so the shim steps ours. Its
+storage is one blob, which fails at 4 GiB, less than the paper's table, so the component stores the weights.
 """
 
 import multiprocessing

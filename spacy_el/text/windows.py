@@ -1,4 +1,7 @@
-"""Cuts texts into windows, the stretches that the encoder reads at once."""
+"""Cuts texts into windows, the stretches that the encoder reads at once.
+
+Those of spacy-transformers overlap, and leave no place for the paper's noise.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""The encoder: a BERT that gives a vector for each piece of a batch."""
+"""The encoder: a BERT that gives a vector for each piece of a batch.
+
+Importing that of transformers takes seconds. The tests show that this one gives the same vectors.
+"""
 
 import json
 import warnings
