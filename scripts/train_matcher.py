@@ -26,7 +26,7 @@ from scripts.matcher.examples import Examples, Recorder, linker_of
 from scripts.matcher.judges import fit_chooser, fit_matcher, fit_referee, fit_spotter
 from scripts.matcher.labels import Labeller
 from scripts.matcher.lists import ListDrawer
-from scripts.matcher.names import drawn_lists, field_lists, near_misses
+from scripts.matcher.names import drawn_lists, field_lists, lookalikes, near_misses
 from scripts.matcher.redirects import follow_redirects
 from scripts.matcher.texts import read_corpus
 from scripts.matcher.usage import count_usage
@@ -90,8 +90,9 @@ class Workflow:
         return read_set(name, self.data, self.work / "lists")
 
     def write_usage(self) -> None:
-        kb = weights_for("en").catalog.kb
-        self.kept("usage", lambda: count_usage(self.lists.corpus, self.lists.entities, kb)).save(TABLE_PATH)
+        kb, tables = weights_for("en").catalog.kb, self.data / "wikipedia-tables"
+        usage = self.kept("usage", lambda: count_usage(self.lists.corpus, self.lists.entities, kb, tables))
+        usage.save(TABLE_PATH)
 
     def _seeds(self, count: int) -> range:
         return range(max(round(count * self.share), 1))
@@ -102,7 +103,7 @@ class Workflow:
             drawn = (
                 named
                 for seed in self._seeds(_N_NAMED_LISTS)
-                for draw in (drawn_lists, near_misses)
+                for draw in ([lookalikes] if source == "lookalikes" else [drawn_lists, near_misses])
                 for named in draw(self.lists, seed)
             )
             lists = self.kept(
@@ -114,7 +115,7 @@ class Workflow:
             )
             return replace(examples, features=examples.features.half())
 
-        sources = (*self.sets, "wikipedia")
+        sources = (*self.sets, "wikipedia", "lookalikes")
         return {
             source: self.kept(f"examples/names-{source}", lambda s=source: record(s)) for source in sources
         }

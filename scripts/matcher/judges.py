@@ -18,7 +18,7 @@ from spacy_el.model.ranker import EXCLUDED
 from spacy_el.training.finetune.match_examples import MatchExamples
 
 # A missed link costs F1 more than a wrong one does.
-_WEIGHT_OF_NIL, _WEIGHT_OF_MENTION = 0.7, 1.6
+_WEIGHT_OF_NIL, _WEIGHT_OF_MENTION = 0.7, 2.2
 # Whoever marks a phrase in lower case mostly knows that it is of the list's kind.
 _WEIGHT_OF_NIL_PHRASE, _IS_LOWERCASE = 0.3, MATCH_FEATURES.index("mention_is_lowercase")
 # A user wants their own id for what Wikipedia has too.
@@ -26,16 +26,16 @@ _WEIGHT_OF_LISTED, _WEIGHT_OF_NEW_SENSE = 4.0, 1.5
 _WEIGHT_OF_LOCAL_NEWS = 4.0
 # What each source counts for in all, where a real field's set counts 1. CRAFT's six share their papers.
 _SHARES_OF_SPOTS = {
-    "wikipedia": 8,
+    "wikipedia": 10,
+    "local": 1.5,
+    "ncbi": 3,
     "tricky": 1.5,
     "senses": 0.2,
     "attack-techniques": 0.05,
-    "fr-leads": 0.7,
-    "ru-leads": 0.7,
 }
-_SHARE_OF_CRAFT_SET = 0.4
+_SHARE_OF_CRAFT_SET = 0.25
 # For the matcher a set counts by the root of its size, and Wikipedia as much as ten sets of a thousand.
-_SHARE_OF_WIKIPEDIA, _WEIGHT_OF_TEXTS = 300, 0.6
+_SHARES_OF_NAMES, _WEIGHT_OF_TEXTS = {"wikipedia": 300, "lookalikes": 60}, 0.6
 
 Sources = Mapping[str, Sequence[Examples]]
 
@@ -60,7 +60,7 @@ def _is_from(sources: Sources, wanted: str) -> Tensor:
 def fit_matcher(sources: Mapping[str, MatchExamples], left_out: Collection[str]) -> Judge:
     def weights(source: str, n_names: int) -> Tensor:
         share = n_names**0.5 * (1 if source in NAME_SETS else _WEIGHT_OF_TEXTS)
-        return torch.full((n_names,), (share if source in FIELDS else _SHARE_OF_WIKIPEDIA) / n_names)
+        return torch.full((n_names,), _SHARES_OF_NAMES.get(source, share) / n_names)
 
     kept = {source: part for source, part in sources.items() if _is_kept(source, left_out)}
     examples = MatchExamples.concatenate(list(kept.values()))
@@ -91,7 +91,7 @@ def fit_spotter(sources: Sources, left_out: Collection[str]) -> Judge:
 
     features, drawn_by = _column(kept, "features"), torch.cat(list(map(weights, kept)))
     return fit(
-        SPOT_FEATURES.names, SPOT_FEATURES.signs, features, drawn_by, losses, n_steps=400, batch_size=512
+        SPOT_FEATURES.names, SPOT_FEATURES.signs, features, drawn_by, losses, n_steps=800, batch_size=512
     )
 
 

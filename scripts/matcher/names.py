@@ -12,8 +12,8 @@ from rapidfuzz.process import extract
 
 from benchmarks.accuracy.list_peers import open_kb, written_out
 from benchmarks.sets.fields import ListSet
-from scripts.matcher.corruption import rewritten
-from scripts.matcher.lists import KINDS, LEGAL_FORMS, PREFIX, ListDrawer, Style, cased_like
+from scripts.matcher.corruption import OTHER, rewritten
+from scripts.matcher.lists import KINDS, LEGAL_FORMS, PREFIX, VOCABULARIES, ListDrawer, Style, cased_like
 from spacy_el.gazetteer.gazetteer import Gazetteer
 from spacy_el.gazetteer.matching import MATCH_FEATURES
 from spacy_el.gazetteer.name_index import ListedEntity, index_names
@@ -26,6 +26,8 @@ from spacy_el.training.finetune.match_examples import MatchExamples, match_examp
 
 _MAX_NAMES_OF_FIELD, _N_NAMES_OF_DRAWN_LIST = 2500, 250
 _MAX_DRAWN_ENTITIES, _N_SHORT_LISTS = 4000, 6
+_KINDS_OF_NEAR_MISSES = ("places", "people", "companies", "organisations", "products", "science", "diseases")
+_SHARE_OF_SISTERS, _MIN_RATIO = 0.85, 80
 _PLAIN_FEATURES = ("trigram_cosine", "vector_cosine", "mention_by_meaning", "described_share", "is_acronym")
 _PLAIN_COLUMNS = [MATCH_FEATURES.index(name) for name in (*_PLAIN_FEATURES, "usual_title_share")]
 
@@ -90,9 +92,11 @@ def drawn_lists(lists: ListDrawer, seed: int) -> Iterator[NamedList]:
         list(zip(keys, records, strict=True)), min(len(keys), _N_NAMES_OF_DRAWN_LIST)
     ):
         name, meant = _a_name(lists, key, kind, rng)
-        answers[name] = {PREFIX + meant}
         if kind == "companies" and seed % 2:
             records[records.index(record)] = record._replace(name=_short_name(lists, key), aliases=())
+        elif _may_be_sisters(name, record.name) and rng.random() < _SHARE_OF_SISTERS:
+            meant = OTHER
+        answers[name] = {PREFIX + meant}
     # Names that share no word with the title, such as "Dutch", are few but much used.
     usual = [(anchor, key) for key in keys for anchor in lists.entities[key].anchors]
     usual = [(anchor, key) for anchor, key in usual if anchor not in title_of(key)]
@@ -117,7 +121,7 @@ def drawn_lists(lists: ListDrawer, seed: int) -> Iterator[NamedList]:
 def near_misses(lists: ListDrawer, seed: int) -> Iterator[NamedList]:
     """Short lists that hold what is spelt most like a name, and mostly not the thing itself."""
     rng = random.Random(f"near misses {seed}")
-    kind = rng.choice(["places", "people", "companies", "organisations", "products"])
+    kind = rng.choice(_KINDS_OF_NEAR_MISSES)
     keys = sorted(lists.pools[kind], key=lambda key: (-lists.entities[key].n_links, key))[
         :_MAX_DRAWN_ENTITIES
     ]
@@ -132,9 +136,34 @@ def near_misses(lists: ListDrawer, seed: int) -> Iterator[NamedList]:
                 name
                 for name, _, _ in extract(title, list(titles), scorer=ratio, limit=2)[rng.random() < 0.7 :]
             )
-            name, meant = rewritten(title, titles[title], kind == "companies", rng)
-            answers |= {title: {titles[title]}, name: {meant}}
+            is_lowercase = kind in VOCABULARIES and title[1:].islower() and rng.random() < 0.7
+            written = title.lower() if is_lowercase else title
+            name, meant = rewritten(written, titles[title], kind == "companies", rng)
+            answers |= {written: {titles[title]}, name: {meant}}
         yield NamedList([Entity(titles[name], name=name) for name in sorted(names)], answers)
+
+
+def _may_be_sisters(*names: str) -> bool:
+    """As "Zentrix GmbH" and "Zentrix Ltd" are."""
+    return len({normalize(name).family_of_form for name in names} - {""}) > 1
+
+
+def lookalikes(lists: ListDrawer, seed: int) -> Iterator[NamedList]:
+    """Titles that a few letters tell apart. Each pair's other is listed, and is misspelt in one name."""
+    rng = random.Random(f"lookalikes {seed}")
+    kind = rng.choice(["science", "science", "diseases", "concepts", "people", "places", "companies"])
+    titles = {without_qualifier(title_of(key)): key for key in lists.pools[kind] if lists.entities[key].views}
+    names, listed, answers = sorted(titles), {}, {}
+    for title in rng.sample(names, min(len(names), _N_NAMES_OF_DRAWN_LIST)):
+        for other, _, _ in extract(title, names, scorer=ratio, score_cutoff=_MIN_RATIO, limit=2)[1:]:
+            if normalize(other).key != normalize(title).key and title not in listed and other not in answers:
+                listed[other], answers[title] = Entity(titles[other], name=other), {titles[title]}
+                name, meant = rewritten(other, titles[other], False, rng)
+                answers[name] = {meant}
+    if kind in VOCABULARIES:
+        answers = {name.lower() if name[1:].islower() else name: keys for name, keys in answers.items()}
+    if listed:
+        yield NamedList(list(listed.values()), answers)
 
 
 def _a_name(lists: ListDrawer, key: str, kind: str, rng: random.Random) -> tuple[str, str]:

@@ -3,12 +3,15 @@
 import random
 import re
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 from scripts.matcher.lists import PREFIX
 from scripts.matcher.texts import Paragraph
+from spacy_el.gazetteer.usage import usage_in
 from spacy_el.kb.records import Entity
 
 _WORD = re.compile(r"\b[A-Za-z][A-Za-z]{2,}\b")
+_SHARE_IN_LOWERCASE, _N_COMMON_WORDS = 0.25, 4000
 
 
 def namesakes(
@@ -19,11 +22,16 @@ def namesakes(
     rng: random.Random,
     *,
     has_namesakes: bool,
+    chance: float,
 ) -> list[Entity]:
-    """Copies of `models`, named like the `records` that the paragraphs link, or like their other words."""
+    """Copies of `models`, named like the `records` that the paragraphs link, or like any words.
+
+    chance: that a capitalised word is such a name
+    """
     linked_keys = {PREFIX + key for paragraph in paragraphs for _, _, key in paragraph.links}
     linked = [record for record in records if record.key in linked_keys]
-    words = sorted({word for paragraph in paragraphs for word in _WORD.findall(paragraph.text)})
+    words = {word for paragraph in paragraphs for word in _WORD.findall(paragraph.text)}
+    words = sorted(words.union(filter(str.isalpha, islice(usage_in("en").words, _N_COMMON_WORDS))))
     share, mean = rng.choice([(0.2, 1.5), (0.6, 3), (0.7, 8)])
     if has_namesakes:
         share, mean = 0.25, 1
@@ -31,7 +39,7 @@ def namesakes(
     names += [
         word[0].upper() + word[1:]
         for word in words
-        if rng.random() < share * (0.04 if word.islower() else 0.4) and is_unrelated(word)
+        if rng.random() < chance * (_SHARE_IN_LOWERCASE if word.islower() else 1) and is_unrelated(word)
     ]
     found = []
     for name in names:

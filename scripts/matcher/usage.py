@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
+from pathlib import Path
 
-from scripts.matcher.entities import Known
+from scripts.matcher.entities import Known, table_rows
 from scripts.matcher.texts import Corpus
 from spacy_el.gazetteer.normalize import normalize
 from spacy_el.gazetteer.usage import Usage, WordUsage
@@ -14,10 +15,12 @@ from spacy_el.kb.names import fold, title_of, without_qualifier
 _MIN_LINKS, _MIN_SHARE = 4, 0.1
 _MIN_LINKS_OF_FAMOUS_NAME = 12
 _N_WORDS, _PARAGRAPH_STEP = 40_000, 3
+_N_TITLE_WORDS, _SHARE_OF_SHORTENED = 160_000, 0.8
+_LONG_WORD, _SHORTENED = re.compile(r"\b[a-z]{5,}\b"), re.compile(r"(?:[a-z]{1,5}\. ?){1,3}")
 _TOKEN = re.compile(r"\w+|\S")
 
 
-def count_usage(corpus: Corpus, entities: dict[str, Known], kb: KnowledgeBase) -> Usage:
+def count_usage(corpus: Corpus, entities: dict[str, Known], kb: KnowledgeBase, tables: Path) -> Usage:
     frequency = Counter()
     for written, count in corpus.text_frequency.items():
         if written.isalpha():
@@ -38,7 +41,27 @@ def count_usage(corpus: Corpus, entities: dict[str, Known], kb: KnowledgeBase) -
             after_link=after.get(word, 0),
         )
         words[word] = [round(100 * share) for share in usage]
-    return Usage(words, _usual_titles(kb))
+    rare_words = {*_title_words(tables), *filter(_LONG_WORD.fullmatch, frequency)} - words.keys()
+    return Usage(words, _usual_titles(kb) | _shortened_titles(entities), " ".join(sorted(rare_words)))
+
+
+def _title_words(tables: Path) -> list[str]:
+    """Those of the most viewed titles."""
+    views = Counter()
+    for title, count, _ in (row for path in sorted(tables.glob("titles-*")) for row in table_rows(path)):
+        views.update(dict.fromkeys(_LONG_WORD.findall(fold(title)), float(count or 0)))
+    return [word for word, _ in views.most_common(_N_TITLE_WORDS)]
+
+
+def _shortened_titles(entities: dict[str, Known]) -> dict[str, dict[str, float]]:
+    """As "Conn." is Connecticut. Each keeps its full stop, and its most linked title."""
+    table = {}
+    for key, entity in sorted(entities.items(), key=lambda item: (item[1].n_links, item[0])):
+        for alias in filter(_SHORTENED.fullmatch, entity.redirects if entity.n_links >= _MIN_LINKS else ()):
+            title = normalize(without_qualifier(title_of(key)))
+            if (letters := normalize(alias).letters) != title.letters:
+                table[f"{letters}."] = {" ".join(word.folded for word in title.words): _SHARE_OF_SHORTENED}
+    return table
 
 
 def _omissions(corpus: Corpus, entities: dict[str, Known]) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from benchmarks.sets.fields import ListSet
@@ -18,6 +18,8 @@ from spacy_el.kb.records import Entity
 
 _ADDED_SHARE, _MAX_ADDED = 0.2, 500
 _MAX_LENGTH_OF_FIELD = 200_000
+# How many of a text's names a list has by chance. Nearly any word is some place's name.
+_CHANCES, _CHANCES_OF_PLACES = (0, 0, 0.01, 0.05, 0.15), (0.05, 0.2, 0.35)
 
 
 @dataclass(frozen=True)
@@ -56,17 +58,17 @@ class WorldDrawer:
             keys = _within_reach(keys, paragraphs)
         records = self.lists.records(keys, Style.draw(kind, rng), rng)
         if kind not in VOCABULARIES:
-            same_kind = set(self.lists.pools.get(kind, keys))
-
-            def is_unrelated(word: str) -> bool:
-                return same_kind.isdisjoint(
-                    key for key, _ in self.lists.corpus.anchors.get(word, Counter()).most_common(1)
-                )
-
+            is_unrelated = self._is_unrelated_to(set(self.lists.pools.get(kind, keys)))
+            chance = rng.choice(_CHANCES_OF_PLACES if kind == "places" and not is_added else _CHANCES)
             records += namesakes(
-                records, records, paragraphs, is_unrelated, rng, has_namesakes=kind == "places"
+                records, records, paragraphs, is_unrelated, rng, has_namesakes=kind == "places", chance=chance
             )[: _MAX_ADDED if is_added else None]
         return World(records, paragraphs, rng.choice([[], keys]) if is_added else None)
+
+    def _is_unrelated_to(self, keys: set[str]) -> Callable[[str], bool]:
+        """Tells whether a word mostly links to none of these."""
+        anchors = self.lists.corpus.anchors
+        return lambda word: keys.isdisjoint(key for key, _ in anchors.get(word, Counter()).most_common(1))
 
     def draw_tricky(self, number: int, n_paragraphs: int) -> World:
         """The texts of an ordinary world, with the entities that they link and many traps."""
@@ -119,7 +121,10 @@ class WorldDrawer:
         records = lists.records(_within_reach(keys, paragraphs), style, rng)
         # Titles tell the namesakes of only a few countries apart, so those of the others are made up.
         abroad = [record for record in records if ",_" not in record.key]
-        records += namesakes(records, abroad, paragraphs, lambda word: False, rng, has_namesakes=False)
+        is_unrelated, chance = self._is_unrelated_to(listed), rng.choice(_CHANCES_OF_PLACES)
+        records += namesakes(
+            records, abroad, paragraphs, is_unrelated, rng, has_namesakes=False, chance=chance
+        )
         return World(records, paragraphs)
 
     def _paragraphs(

@@ -14,7 +14,6 @@ from spacy_el.catalog.kind_codes import (
     can_classify,
     classify,
     is_foreign_list,
-    kind_probabilities,
     likely_kinds,
 )
 from spacy_el.catalog.popularity import PopularityScale, popularity_scale
@@ -27,7 +26,7 @@ from spacy_el.kb.ids import key_for_new, resolve
 from spacy_el.kb.knowledge_base import KnowledgeBase, Senses
 from spacy_el.kb.records import NIL, NO_ENTITY, Entity, EntityFlag
 from spacy_el.model.batch import EntityBatch
-from spacy_el.model.kinds import KINDS, PLACE_KINDS, shipped_classifier
+from spacy_el.model.kinds import KINDS, shipped_classifier
 from spacy_el.storage.ragged import Ragged, find_sorted
 from spacy_el.text.pieces import PieceTokenizer
 
@@ -36,7 +35,6 @@ _DESCRIPTION_WEIGHT = 3.0
 _DESCRIPTION_PIECES = 48
 _MAX_ROWS_JUDGED = 1000
 _SPELLINGS_OF_NIL = {"nil", "none", "null", "nan", "n/a", "--nme--"}
-_MIN_PLACES = 1000
 
 
 class Catalog:
@@ -110,12 +108,15 @@ class Catalog:
         values = self.kb.popularity[self.kb.own_rows]
         return float(np.median(values[values > 0])) if values.any() else 0.0
 
+    def n_descriptions_naming(self, row: int) -> int:
+        """About how many of a built list's entities are described by this one, as towns are by a region."""
+        counts = self._listed_piece_counts[self.tokenizer.encode_text(self.name(row))]
+        return int(counts.min()) if len(counts) else 0
+
     @cached_property
-    def lists_places(self) -> bool:
-        """Whether built lists are long, and most of their entities are places."""
-        rows = np.arange(len(self.kb))[self.kb.own_rows]
-        n_places = kind_probabilities(self.stored_kinds(rows))[:, PLACE_KINDS].sum()
-        return bool(n_places > max(len(rows) / 2, _MIN_PLACES))
+    def _listed_piece_counts(self) -> np.ndarray:
+        pieces = self.profiles.descriptions.take(self.kb.own_rows).values if self.profiles else []
+        return np.bincount(pieces, minlength=self.tokenizer.n_ids)
 
     def row(self, key: str) -> int:
         """The row of an entity, even a removed one, by any id that `resolve` takes. Else NO_ENTITY."""

@@ -1,5 +1,6 @@
 """Compares mentions with listed names, word by word and as wholes, for many pairs at once."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -23,6 +24,8 @@ _N_ORDINARY_NAMES = 300
 _LETTERS_PER_TYPO, _MAX_LETTERS_OF_SHORT_FORM, _MAX_LETTERS_OF_ENDING = 5, 3, 2
 _MIN_LOWERCASE_OF_WORD, _MAX_LOWERCASE_OF_NAME = 0.1, 0.3
 _CONSONANTS = frozenset("bcdfghjklmnpqrstvwxz")
+# These are nearly alike, and mean opposite things.
+_PREFIX = re.compile("(hyper)|(hypo)|(micro)|(macro)|(inter)|(intra)|(endo)|(exo)|(ecto)|(homo)|(hetero)")
 # Words are unrelated up to these similarities.
 _CHANCE_SPELLING, _CHANCE_COSINE = 0.4, 0.15
 
@@ -45,6 +48,12 @@ class ListKnowledge:
     @cached_property
     def n_names(self) -> int:
         return sum(map(len, self.indexes))
+
+    @cached_property
+    def chance_of_name(self) -> float:
+        """The share of plain words that are a listed name, as "Hope" and "Many" are in a gazetteer."""
+        codes = self.usage.plain_codes
+        return float(np.mean(self.counts("keys", codes) > 0)) if len(codes) else 0.0
 
     def counts(self, table: str, terms: np.ndarray) -> np.ndarray:
         return np.sum([index.tables[table].counts(terms) for index in self.indexes], axis=0)
@@ -71,6 +80,8 @@ class WordTable:
         self.is_number = np.array(list(map(str.isdigit, stems)))
         self.rarity = np.array(list(map(knowledge.space.rarity, folded)))
         self.is_known = self.rarity <= MAX_RARITY_OF_KNOWN_WORD
+        self.is_real = self.is_known | np.array(list(map(knowledge.usage.real_words.__contains__, folded)))
+        self.prefix = np.array([found.lastindex if found else 0 for found in map(_PREFIX.match, folded)])
         self.usage = knowledge.usage.of_words(folded)
         self.is_proper = (
             (self.case > Case.LOWER) & (self.usage.lowercase < _MAX_LOWERCASE_OF_NAME) & ~self.is_number
@@ -248,7 +259,7 @@ class Comparison:
             # English inflects a proper name only with an s, so "Nigeria" is no form of "Niger".
             is_proper = table.is_proper[ours] & table.is_proper[theirs]
             is_inflected &= ~is_proper
-            has_same_root &= ~(is_proper & table.is_known[ours] & table.is_known[theirs])
+            has_same_root &= ~(is_proper & table.is_real[ours] & table.is_real[theirs])
         return table.folded_id[ours] == table.folded_id[theirs], is_plural, is_inflected, has_same_root
 
     def _likeness(self, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
@@ -258,9 +269,10 @@ class Comparison:
         distance, n_leading = cpdist(*texts, scorer=OSA.distance), cpdist(*texts, scorer=Prefix.similarity)
         is_alphabetic = table.is_alphabetic[ours] & table.is_alphabetic[theirs]
         # "Iceland" is no misspelling of "Ireland".
-        is_typo = (distance <= shorter // _LETTERS_PER_TYPO) & ~(
-            table.is_known[ours] & table.is_known[theirs]
-        )
+        prefixes = table.prefix[ours], table.prefix[theirs]
+        is_opposed = (prefixes[0] != prefixes[1]) & (np.minimum(*prefixes) > 0)
+        are_two_words = is_opposed | (table.is_real[ours] & table.is_real[theirs])
+        is_typo = (distance <= shorter // _LETTERS_PER_TYPO) & ~are_two_words
         # "Ft" and "univ" are shortened, but "Niger" is a word of its own.
         short = np.where(table.length[ours] == shorter, ours, theirs)
         is_cut = (n_leading == shorter) & ~table.is_known[short] & (longer > shorter + _MAX_LETTERS_OF_ENDING)

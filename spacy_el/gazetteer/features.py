@@ -178,6 +178,18 @@ def _unjoined_numbers(side: Side) -> np.ndarray:
     return side.most(side.missing * side.table.is_number[side.word] * ~side.is_joined)
 
 
+def _lookalike(side: Side) -> np.ndarray:
+    """How like another word a real one is spelt, which it is not. That likeness then proves little."""
+    return side.most(side.missing * side.likeness[Likeness.SPELLING] * side.table.is_real[side.word])
+
+
+def _replaces(part_of: Callable[[NormalName], str]) -> _Feature:
+    def has_part(name: NormalName) -> bool:
+        return bool(part_of(name))
+
+    return lambda c: ~c.equal(part_of) & c.mention.each(has_part) & c.name.each(has_part)
+
+
 # Scaled to lie mostly within 0 and 1.
 NAME_FEATURES = FeatureSet[Comparison](
     rising={
@@ -231,6 +243,7 @@ NAME_FEATURES = FeatureSet[Comparison](
                     s.missing * s.is_own * (1 - s.table.usage.lowercase[s.word])
                 ),
                 "extra_known_word": lambda s: s.lacks(s.table.is_known),
+                "extra_real_word": lambda s: s.lacks(s.table.is_real & ~s.table.is_known),
                 "extra_number": _unjoined_numbers,
                 "extra_letter": lambda s: s.lacks(s.table.is_alphabetic & (s.table.length == 1)),
                 "extra_negation": lambda s: s.lacks(_is_negation(s)),
@@ -246,11 +259,9 @@ NAME_FEATURES = FeatureSet[Comparison](
         "adds_function_word": lambda c: _only_in(c.mention, c.name, _function_words),
         "drops_function_word": lambda c: _only_in(c.name, c.mention, _function_words),
         "adds_punctuation": lambda c: _only_in(c.mention, c.name, _punctuation),
-        "replaces_legal_form": lambda c: (
-            ~c.equal(lambda name: name.legal_form)
-            & c.mention.each(lambda name: bool(name.legal_form))
-            & c.name.each(lambda name: bool(name.legal_form))
-        ),
+        "replaces_legal_form": _replaces(lambda name: name.legal_form),
+        "replaces_family_of_form": _replaces(lambda name: name.family_of_form),
+        "replaces_lookalike": lambda c: _lookalike(c.mention) * _lookalike(c.name),
         "loses_first_capital": _case_change(lambda w: w.loses_capital & w.is_first),
         "loses_later_capital": _case_change(lambda w: w.loses_capital & ~w.is_first),
         "loses_inner_capitals": _case_change(

@@ -1,5 +1,6 @@
 """Lays out the entities that some mentions may stand for, with all that the matcher reads of each."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -28,6 +29,7 @@ _MIN_RIVAL = 0.45
 # How many entities a name gives if it lacks some of the mention's words.
 _MAX_NEAR_NAMESAKES = 64
 _MAX_LOGIT = 30
+_DIRECTION = re.compile(" (?:v|vs|versus|to|of|for|in|on) ")
 # A use in the other case counts for this much.
 _OTHER_CASE_WEIGHT = 0.1
 
@@ -161,15 +163,25 @@ def _is_contradicted(comparison: Comparison, mentions: np.ndarray, features: np.
     is_verbatim = has("same_letters") & ~has("replaces_legal_form")
     has_verbatim = np.bincount(mentions, is_verbatim & has("same_text"))[mentions] > 0
     is_outdone = has_verbatim & ~is_verbatim & ~has("mention_has_lowercase_word")
-    swaps_numbers, sides = np.zeros(len(mentions), bool), (comparison.mention, comparison.name)
-    for pair in np.flatnonzero(has("same_stems")).tolist():
-        ours, theirs = (_numbers(comparison.names[side.numbers[pair]]) for side in sides)
-        swaps_numbers[pair] = ours != theirs and sorted(ours) == sorted(theirs)
-    return has("same_stems") & (is_outdone | swaps_numbers)
+    is_swapped = has("same_stems") & has("is_reordered")
+    for pair in np.flatnonzero(is_swapped).tolist():
+        names = (comparison.names[side.numbers[pair]] for side in (comparison.mention, comparison.name))
+        is_swapped[pair] = _swaps_parts(*names)
+    return (has("same_stems") & is_outdone) | is_swapped
+
+
+def _swaps_parts(mention: NormalName, name: NormalName) -> bool:
+    """Whether they have their numbers in another order, or the two sides of a "v." or a "to"."""
+    parts = ((parts_of(mention), parts_of(name)) for parts_of in (_numbers, _sides))
+    return any(ours != theirs and sorted(ours) == sorted(theirs) for ours, theirs in parts)
 
 
 def _numbers(name: NormalName) -> list[str]:
     return [word.stem for word in name.words if word.stem.isdigit()]
+
+
+def _sides(name: NormalName) -> list[str]:
+    return _DIRECTION.split(" ".join(word.folded for word in name.words))
 
 
 def _described_weight(

@@ -47,11 +47,10 @@ _GREEK_LETTER = re.compile("[α-ω]")
 
 # "a" is not among them, because of "vitamin A".
 FUNCTION_WORDS = frozenset({"of", "the", "an", "and", "in", "on", "to", "for", "with"})
-_LEGAL_FORMS = (
-    "inc incorporated, corp corporation, co company, ltd limited, llc, llp, lp, plc, pty, pvt, gmbh, ag, kg, "
-    "se, sa, sarl, spa, srl, nv, bv, ab, asa, oy, oyj, kk"
-)
+_ENGLISH_FORMS = "inc incorporated, corp corporation, co company, ltd limited, llc, llp, lp, plc, pty, pvt"
+_LEGAL_FORMS = f"{_ENGLISH_FORMS}, gmbh, ag, kg, se, sa, sarl, spa, srl, nv, bv, ab, asa, oy, oyj, kk"
 LEGAL_FORMS = {word: group.split()[0] for group in _LEGAL_FORMS.split(",") for word in group.split()}
+_MIXED_FORMS = frozenset(_ENGLISH_FORMS.replace(",", "").split())
 # Before a legal form, these are a qualifier.
 _GENERIC_WORDS = frozenset({"holding", "holdings", "group", "companies", "cos"})
 _NUMERALS = (
@@ -61,7 +60,10 @@ _NUMERALS = (
 _DIGITS = {word: str(number) for words in _NUMERALS for number, word in enumerate(words.split(), 1)}
 _BRACKETS_AT_END = re.compile(r"(?<=\S) \(([^()]*)\)$")
 _BRITISH = re.compile(r"[ao](?=e\w{3})|(?<=\w\wo)u(?=rs?$)")
-_NUMBER_ENDING = re.compile(r"(?<=\w{3})(?:u[sm]es|um|[aeiouy]*(?<!s)s|[aeiouy]+)$")
+_VERB_ENDING = re.compile(r"(?<=\w{3}[iy])z(?=[aei])")
+# A last a or o stays, or "Maria" would be "Mario".
+_NUMBER_ENDING = re.compile(r"(?<=\w{3})(?:uses|[eiuy]*(?<!s)s|[eiuy]+)$")
+_NEUTER_ENDING = re.compile(r"(?<=\w{3})ums?$")
 _DERIVING_ENDING = re.compile(r"(?<=\w{5})(?:[aeiouyst]|ic|al|ar|an|ism|ed|ing|ion)+$")
 MAX_WORDS, MAX_LETTERS = 40, 40
 CACHE_SIZE = 2**17
@@ -106,6 +108,11 @@ class NormalName:
         """The same for "BlueHarbor" and "blue harbors". As a checksum, it is cheap for runs of text."""
         last = self.words[-1]
         return crc32((self.letters[: len(self.letters) - len(last.folded)] + ending_of(last)).encode())
+
+    @property
+    def family_of_form(self) -> str:
+        """Writers mix the English legal forms up. Any other tells a firm from its sisters."""
+        return "inc" if self.legal_form in _MIXED_FORMS else self.legal_form
 
     @property
     def spaced(self) -> str:
@@ -161,7 +168,8 @@ def word_of(written: str, language: str) -> Word:
         bare = root = _DIGITS.get(folded, folded)
     elif language in ENGLISH:
         # Unlike Snowball, this tells inflection from derivation, and knows the Latin plurals of terms.
-        bare = _NUMBER_ENDING.sub("", _BRITISH.sub("", folded))
+        respelt = _VERB_ENDING.sub("s", _BRITISH.sub("", folded))
+        bare = _NUMBER_ENDING.sub("", _NEUTER_ENDING.sub("a", respelt))
         root = _DERIVING_ENDING.sub("", bare)
     else:
         # A stemmer needs the accents.

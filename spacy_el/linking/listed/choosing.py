@@ -114,8 +114,14 @@ class Choices:
 
     @cached_property
     def popularity(self) -> np.ndarray:
-        """Each option's log popularity against that of the most popular. A missing one costs nothing."""
-        values, is_stated = self.linker.catalog.popularity(self.rows)
+        """Each option's log popularity against that of the most popular."""
+        catalog = self.linker.catalog
+        values, is_stated = catalog.popularity(self.rows)
+        if catalog.usual_listed_popularity:
+            # In a list that gives it, an entity without one counts for itself and for each that names it.
+            missing = np.flatnonzero(~is_stated & catalog.are_entries(self.rows))
+            n_naming = np.array(list(map(catalog.n_descriptions_naming, self.rows[missing].tolist())))
+            values[missing], is_stated[missing] = catalog.usual_listed_popularity * (1 + n_naming), True
         behind = -self.behind_best(np.log1p(values * is_stated))
         return -np.log1p(np.minimum(behind, np.log(_MAX_POPULARITY_RATIO)) / 3) * is_stated
 

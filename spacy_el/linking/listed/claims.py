@@ -16,7 +16,6 @@ from spacy_el.linking.listed.spot_features import SpotEvidence
 from spacy_el.model.batch import Spans
 from spacy_el.text.mentions import Mention, Spotted
 
-_LOGIT_OF_PATTERN = 1.0
 # What the word of a mention head that knows the list adds to a spot's logit, for and against.
 _GAIN_OF_TAGGED, _LOSS_OF_UNTAGGED = 4.0, 3.0
 
@@ -25,9 +24,7 @@ def spotter_logits(linker: Linker, evidence: SpotEvidence, lessons: Lessons) -> 
     """(n_spots,) with the correction that labels have taught, but without their counts."""
     spotter, features = linker.judges.spotter, evidence.features
     # Only labels can overrule a pattern.
-    logits, patterns = spotter(features), evidence.patterns
-    logits = np.where(patterns.is_beyond_doubt, np.maximum(logits, _LOGIT_OF_PATTERN), logits)
-    logits = np.where(patterns.is_ruled_out, np.minimum(logits, -_LOGIT_OF_PATTERN), logits)
+    logits = evidence.patterns.settle(spotter(features))
     logits += spotter.change(lessons.spotter, features, logits)
     return logits + evidence.states @ np.array(lessons.context, np.float32) if lessons.context else logits
 

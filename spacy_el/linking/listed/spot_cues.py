@@ -25,6 +25,7 @@ class SpotCues(NamedTuple):
     starts_with_function_word: bool
     starts_with_qualifier: bool
     ends_with_article: bool
+    has_loose_end: bool
     is_glued: bool
     follows_hyphen: bool
     precedes_hyphen: bool
@@ -107,6 +108,7 @@ def spot_cues(
             starts_with_function_word=words[first] in FUNCTION_WORDS,
             starts_with_qualifier=spot.matches.name.endswith(f"({words[first]})") and last > first,
             ends_with_article=words[last] == "a",
+            has_loose_end=last > first and (words[last] in FUNCTION_WORDS or words[first] in FUNCTION_WORDS),
             is_glued=any(edge.isalnum() and not IS_UNSPACED.match(edge) for edge in (before, after))
             and not IS_UNSPACED.match(spot.text),
             follows_hyphen=before in _HYPHENS,

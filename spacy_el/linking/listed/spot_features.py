@@ -3,12 +3,14 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import groupby
+from math import log1p
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 
 from spacy_el.catalog.kind_codes import kind_probabilities
+from spacy_el.gazetteer.comparison import numbered
 from spacy_el.gazetteer.matching import MATCH_FEATURES
 from spacy_el.gazetteer.usage import WordUsage
 from spacy_el.linking.linker import Linker
@@ -109,7 +111,8 @@ class SpotEvidence:
 
     @cached_property
     def patterns(self) -> SpotPatterns:
-        return SpotPatterns(self.matched, self.cues, self.kinds, self.linker.catalog.lists_places)
+        chance = self.gazetteer.knowledge.chance_of_name
+        return SpotPatterns(self.matched, self.cues, self.kinds, self.types["PER"], chance)
 
     @cached_property
     def kinds(self) -> np.ndarray:
@@ -118,7 +121,8 @@ class SpotEvidence:
 
     @cached_property
     def loses_telling_capital(self) -> np.ndarray:
-        return self.matched["loses_first_capital"] * (1 - self.gazetteer.share_in_sentence_case) ** 2
+        is_telling = (1 - self.gazetteer.share_in_sentence_case) ** 2 * (1 - self.patterns.is_term)
+        return self.matched["loses_first_capital"] * is_telling
 
     @cached_property
     def kind_agreement(self) -> np.ndarray:
@@ -168,6 +172,14 @@ class SpotEvidence:
         states = F.normalize(torch.cat([spans[:, None], sides], dim=1), dim=2).cpu().numpy()
         return (states * self.exists[:, [_FIRST, _BEFORE, _AFTER], None]).reshape(len(states), -1)
 
+    def in_passage(self, values: np.ndarray) -> np.ndarray:
+        """The mean over the spots that a passage has with the same text."""
+        return (np.bincount(self._wordings, values) / np.bincount(self._wordings))[self._wordings]
+
+    @cached_property
+    def _wordings(self) -> np.ndarray:
+        return numbered((id(spot.passage), spot.text) for spot in self.spots)[0]
+
     def _types_of(self, firsts: np.ndarray, lasts: np.ndarray) -> dict[str, np.ndarray]:
         network = self.linker.network
         logits = network.type_logits(self.output, self._tensor(firsts), self._tensor(lasts))
@@ -195,7 +207,12 @@ SPOT_FEATURES = FeatureSet[SpotEvidence](
         "is_main_name": lambda e: e.matched["exact_is_main_name"] * (e.matched["mention_words"] == 0),
         **_matched("mention_by_variant", "name_by_variant", "name_essence", "mention_first_word"),
         **_matched("mention_last_word", "mention_rarity", "mention_is_term", "mention_letters"),
-        **_matched("name_last_word", "name_first_word"),
+        **_matched("name_last_word", "name_first_word", "word_lead", "trigram_lead", "n_names_found"),
+        "is_tagged_acronym": lambda e: e.matched["is_acronym"] * e.cues.is_tagged,
+        "is_short_for_brand": lambda e: (
+            e.matched["is_short_form"] * e.cues.is_tagged * e.patterns.stands_for_brand
+        ),
+        "is_name_in_passage": lambda e: e.in_passage(e.name_probabilities[:, _LAST]),
         **_cues("is_tagged", "is_tagged_elsewhere", "is_named_in_full", "outer_share_listed"),
         **_cues("n_sure_phrases", "sure_phrases_per_word", "outer_is_omitted"),
         "is_distinctive": lambda e: e.patterns.is_distinctive,
@@ -208,10 +225,11 @@ SPOT_FEATURES = FeatureSet[SpotEvidence](
         "last_is_name": lambda e: e.name_probabilities[:, _LAST],
         "before_opens_link": lambda e: e.neighbours.before_link[:, _BEFORE] ** 0.5,
         "after_closes_link": lambda e: e.neighbours.after_link[:, _AFTER] ** 0.5,
-        # Only these four read the entity's row. A distinctive name has 0 for the last two.
+        # A distinctive name has 0 for the last three.
         "description_suits_passage": lambda e: e.description_fits[0],
         "description_suits_near_words": lambda e: e.description_fits[1],
         "kind_agreement": lambda e: e.kind_agreement,
+        "kind_agreement_in_passage": lambda e: e.in_passage(e.kind_agreement),
         "relative_popularity": lambda e: e.relative_popularity,
     },
     falling={
@@ -228,20 +246,24 @@ SPOT_FEATURES = FeatureSet[SpotEvidence](
         **_matched("mention_extra_weight", "name_extra_weight", "replaces_word"),
         **_cues("is_glued", "follows_negation", "is_in_address", "crosses_line", "outer_is_known"),
         **_cues("n_outer_before", "n_outer_after", "is_part_of_another_name", "is_in_sure_spot"),
-        "loses_capital_of_firm": lambda e: (
-            e.matched["loses_first_capital"] * e.matched["name_has_legal_form"]
+        "loses_proper_capital": lambda e: e.patterns.loses_proper_capital,
+        "drops_word_of_term": lambda e: (1 - e.matched["name_by_variant"]) * e.patterns.is_term,
+        "is_derived_word": lambda e: (
+            (e.matched["mention_words"] == 0)
+            * (1 - e.matched["same_stems"])
+            * e.matched["mention_is_lowercase"]
+        ),
+        "chance_of_name": lambda e: np.full(len(e.spots), 5 * e.patterns.chance_of_name),
+        "chance_within_name": lambda e: (
+            5 * e.patterns.chance_of_name * (e.cues.n_outer_before + e.cues.n_outer_after > 0)
         ),
         "is_famous_otherwise": lambda e: e.patterns.is_famous_otherwise,
-        **_cues("is_defined_otherwise", "outer_is_person_or_place"),
+        **_cues("is_defined_otherwise", "outer_is_person_or_place", "has_loose_end"),
     },
     free={
-        **_matched(
-            "mention_words",
-            "mention_is_lowercase",
-            "mention_has_inner_capitals",
-        ),
-        **_matched("mention_has_letter", "mention_is_common"),
-        **_matched("is_english"),
+        **_matched("mention_words", "mention_is_lowercase", "mention_has_inner_capitals"),
+        **_matched("mention_has_letter", "mention_is_common", "is_english"),
+        "n_namesakes": lambda e: e.of_spots(lambda spot: log1p(spot.matches.is_exact.sum()) / 2),
         **_cues("follows_hyphen", "precedes_hyphen", "joins_tagged_names", "outer_rarity", "outer_is_common"),
         **_cues("holds_sure_spot"),
         "is_abbreviation": lambda e: e.of_spots(lambda spot: spot.is_abbreviation),
@@ -256,5 +278,6 @@ SPOT_FEATURES = FeatureSet[SpotEvidence](
         "capitals_in_sentence": lambda e: e.output.cases.float().cpu().numpy()[e.firsts, 0],
         "text_has_no_capital": lambda e: e.output.cases.float().cpu().numpy()[e.firsts, 1],
         "is_person": lambda e: e.types["PER"],
+        "is_person_in_passage": lambda e: e.in_passage(e.types["PER"]),
     },
 )

@@ -8,8 +8,11 @@ import numpy as np
 
 from spacy_el.gazetteer.word_space import MAX_RARITY_OF_KNOWN_WORD
 from spacy_el.linking.listed.spot_cues import SpotCues
-from spacy_el.model.kinds import BRAND_KINDS
+from spacy_el.model.kinds import BRAND_KINDS, TERM_KINDS
 
+_LOGIT_OF_PATTERN = 1.0
+# In a list that has one plain word in twelve, a likely pattern is an even bet.
+_COST_OF_CHANCE = 12
 _MIN_LETTERS_OF_RARE_WORD, _MIN_LETTERS_OF_CODE = 5, 3
 
 
@@ -18,30 +21,37 @@ class SpotPatterns:
     """Every array has an entry for each spot.
 
     matched: the matcher's features of the best name, and kinds: (n_spots, n_kinds) of its entity
-    lists_places: nearly every word is some place's name, so that spelling proves less
+    is_person: by the words around it; chance_of_name: that a plain word is a name in this list
     """
 
     matched: Mapping[str, np.ndarray]
     cues: SpotCues
     kinds: np.ndarray
-    lists_places: bool
+    is_person: np.ndarray
+    chance_of_name: float
 
-    @cached_property
-    def is_beyond_doubt(self) -> np.ndarray:
-        # Outside English, a rare word in lower case is often just an inflected noun.
-        keeps_capitals = self._lacks("loses_first_capital", "loses_later_capital") | self._has("is_english")
-        is_brand = self._has("name_has_legal_form") | np.isin(self.kinds.argmax(axis=1), BRAND_KINDS)
-        is_conjunct = (self.cues.is_conjunct > self.cues.is_in_sure_spot) & self._is_exact
-        is_apart = np.maximum(self.outer_only_modifies, self.outer_is_a_list) > 0.5
-        if self.lists_places:
-            keeps_capitals, is_apart = self._lacks("mention_is_lowercase"), self._locates_outer
-        is_short_form = self.is_sole_short_form & is_brand
-        return (
-            (self.is_sure & keeps_capitals) | is_conjunct | is_apart | is_short_form | self.is_respelled_name
-        )
+    def settle(self, logits: np.ndarray) -> np.ndarray:
+        """The spotter's logits, within the bounds that the patterns set."""
+        floors = np.where(self._is_likely, _LOGIT_OF_PATTERN - _COST_OF_CHANCE * self.chance_of_name, -np.inf)
+        floors[self._is_certain] = _LOGIT_OF_PATTERN
+        ceilings = np.where(self._is_ruled_out, -_LOGIT_OF_PATTERN, np.inf)
+        return np.minimum(np.maximum(logits, floors), ceilings).astype(logits.dtype)
 
     @property
-    def is_ruled_out(self) -> np.ndarray:
+    def _is_certain(self) -> np.ndarray:
+        # Outside English, a rare word in lower case is often just an inflected noun.
+        may_lose_capitals = self._has("is_english") & (self.loses_proper_capital < 0.5)
+        return self.is_sure & (self._lacks("loses_first_capital", "loses_later_capital") | may_lose_capitals)
+
+    @property
+    def _is_likely(self) -> np.ndarray:
+        is_conjunct = (self.cues.is_conjunct > self.cues.is_in_sure_spot) & self._is_exact
+        is_apart = np.maximum(self.outer_only_modifies, self.outer_is_a_list) > 0.5
+        is_short_form = self.is_sole_short_form & (self.stands_for_brand > 0.5)
+        return is_conjunct | is_apart | is_short_form | self.is_respelled_name
+
+    @property
+    def _is_ruled_out(self) -> np.ndarray:
         """Whether it is a term without its head, or has a name's words by chance."""
         cues = self.cues
         by_chance = (
@@ -50,8 +60,6 @@ class SpotPatterns:
             + cues.ends_with_article * self._has("loses_capital_letter")
             + cues.starts_with_qualifier * self._lacks("mention_is_lowercase")
             + self._has("is_reordered", "adds_punctuation")
-            # "The police", where the list has the town of Police.
-            + self.lists_places * self._is_mere_word
         )
         return (self.matched["drops_head_of_term"] > 0.5) | (by_chance > 0)
 
@@ -75,6 +83,23 @@ class SpotPatterns:
     def is_sure(self) -> np.ndarray:
         """Whether it is distinctive, and nothing shows that it is a part of something else."""
         return self.is_distinctive & self._stands_alone
+
+    @cached_property
+    def is_term(self) -> np.ndarray:
+        """From 0 to 1: whether the entity is of a kind that has no proper name."""
+        return self.kinds[:, TERM_KINDS].sum(axis=1)
+
+    @cached_property
+    def loses_proper_capital(self) -> np.ndarray:
+        """From 0 to 1. A list may write "Cancer" for a term, but "police" is never the town."""
+        is_proper = np.maximum(self.kinds.sum(axis=1) - self.is_term, self.matched["name_has_legal_form"])
+        return self.matched["loses_first_capital"] * is_proper
+
+    @cached_property
+    def stands_for_brand(self) -> np.ndarray:
+        """From 0 to 1: whether the entity goes by its first word, and this is no surname."""
+        is_brand = self._has("name_has_legal_form") | np.isin(self.kinds.argmax(axis=1), BRAND_KINDS)
+        return is_brand * (1 - self.is_person)
 
     @cached_property
     def is_famous_otherwise(self) -> np.ndarray:
@@ -107,19 +132,6 @@ class SpotPatterns:
     def outer_is_a_list(self) -> np.ndarray:
         """As "Java Python Docker" is."""
         return self._may_part_from_outer * (self.cues.outer_share_listed > 0)
-
-    @cached_property
-    def _is_mere_word(self) -> np.ndarray:
-        is_common = self.matched["mention_is_common"] > 0.5
-        return (self.cues.is_tagged == 0) & (
-            is_common | self._has("mention_is_lowercase", "loses_first_capital")
-        )
-
-    @cached_property
-    def _locates_outer(self) -> np.ndarray:
-        """As "Dublin" does in "Dublin City Council"."""
-        is_proper = (self.matched["mention_is_common"] < 0.1) & (self.cues.is_famous > 0)
-        return is_proper & (self.cues.n_outer_before == 0) & (self._may_part_from_outer > 0.5)
 
     @cached_property
     def _may_part_from_outer(self) -> np.ndarray:

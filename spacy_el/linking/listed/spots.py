@@ -83,19 +83,20 @@ def find_spots(
         ):
             spot.matches = matches
     distinct = {id(spot.matches): spot.matches for spot in spots}
-    kept = {number for number, matches in distinct.items() if _is_worth_judging(linker, matches)}
+    kept = {number for number, matches in distinct.items() if _is_worth_judging(matches)}
     return [spot for spot in spots if id(spot.matches) in kept]
 
 
-def _is_worth_judging(linker: Linker, matches: Matches) -> bool:
+def _is_worth_judging(matches: Matches) -> bool:
     """There are places called "The", "As" and "Well", which would make a spot of every other word."""
     if not matches or matches.logit < _MIN_MATCH_LOGIT:
         return False
-    if not linker.catalog.lists_places:
-        return True
-    is_mere_word = matches.feature("mention_is_lowercase") and matches.feature("loses_first_capital")
-    is_mere_word = is_mere_word and matches.feature("mention_rarity") < _MAX_RARITY_OF_MERE_WORD
-    return not is_mere_word or matches.feature("mention_is_term") > _MIN_TERMHOOD or bool(matches.uses.any())
+    is_mere_word = (
+        all(map(matches.feature, ("is_english", "mention_is_lowercase", "loses_first_capital")))
+        and matches.feature("mention_rarity") < _MAX_RARITY_OF_MERE_WORD
+        and matches.feature("mention_is_term") <= _MIN_TERMHOOD
+    )
+    return not is_mere_word or bool(matches.uses.any())
 
 
 def keeps_short_form(linker: Linker, short_form: str, long_form: str) -> bool:
