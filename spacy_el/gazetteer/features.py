@@ -178,9 +178,12 @@ def _unjoined_numbers(side: Side) -> np.ndarray:
     return side.most(side.missing * side.table.is_number[side.word] * ~side.is_joined)
 
 
-def _lookalike(side: Side) -> np.ndarray:
+def _lookalike(side: Side, min_case: Case) -> np.ndarray:
     """How like another word a real one is spelt, which it is not. That likeness then proves little."""
-    return side.most(side.missing * side.likeness[Likeness.SPELLING] * side.table.is_real[side.word])
+    # A name is not derived as a word is, so "Marvelous" is not "Marvel".
+    is_other = 1 - side.likeness[Likeness.STEM if min_case > Case.LOWER else Likeness.VARIANT]
+    is_asked = side.table.is_real[side.word] & (side.case >= min_case)
+    return side.most(is_other * side.likeness[Likeness.SPELLING] * is_asked)
 
 
 def _replaces(part_of: Callable[[NormalName], str]) -> _Feature:
@@ -261,7 +264,10 @@ NAME_FEATURES = FeatureSet[Comparison](
         "adds_punctuation": lambda c: _only_in(c.mention, c.name, _punctuation),
         "replaces_legal_form": _replaces(lambda name: name.legal_form),
         "replaces_family_of_form": _replaces(lambda name: name.family_of_form),
-        "replaces_lookalike": lambda c: _lookalike(c.mention) * _lookalike(c.name),
+        "replaces_lookalike": lambda c: _lookalike(c.mention, Case.NONE) * _lookalike(c.name, Case.NONE),
+        "replaces_capitalised_lookalike": lambda c: (
+            _lookalike(c.mention, Case.CAPITALISED) * _lookalike(c.name, Case.CAPITALISED)
+        ),
         "loses_first_capital": _case_change(lambda w: w.loses_capital & w.is_first),
         "loses_later_capital": _case_change(lambda w: w.loses_capital & ~w.is_first),
         "loses_inner_capitals": _case_change(
