@@ -35,7 +35,7 @@ _SHARES_OF_SPOTS = {
 }
 _SHARE_OF_CRAFT_SET = 0.25
 # For the matcher a set counts by the root of its size, and Wikipedia as much as ten sets of a thousand.
-_SHARES_OF_NAMES, _WEIGHT_OF_TEXTS = {"wikipedia": 300, "lookalikes": 130}, 0.6
+_SHARES_OF_NAMES, _WEIGHT_OF_TEXTS = {"wikipedia": 300, "lookalikes": 60}, 0.6
 
 Sources = Mapping[str, Sequence[Examples]]
 

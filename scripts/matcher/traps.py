@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from scripts.matcher.lists import PREFIX
 from scripts.matcher.texts import ADJECTIVES, Paragraph
-from spacy_el.gazetteer.normalize import FUNCTION_WORDS
+from spacy_el.gazetteer.normalize import FUNCTION_WORDS, word_of
 from spacy_el.gazetteer.usage import usage_in
 from spacy_el.kb.records import Entity
 
@@ -20,7 +20,7 @@ _ACCIDENTS = (
 )
 _SHARE_WITH_KIND = 0.5
 _MAX_LINKED = 0.12
-_SHARE_OF_WORDS, _SHARE_OF_TWINS, _SHARE_OF_OPPOSITES = 0.15, 0.5, 0.1
+_SHARE_OF_WORDS, _SHARE_OF_TWINS, _SHARE_OF_OPPOSITES = 0.3, 0.5, 0.1
 
 
 def with_traps(
@@ -63,9 +63,14 @@ def _chance_names(
         "\n".join(paragraph.text for paragraph in paragraphs),
         {record.name.lower() for record in records},
     )
+    usage = usage_in("en")
+    plain = set(usage.plain_codes.tolist())
     for word in sorted(set(re.findall(rf"{_WORD}\b", text)) - FUNCTION_WORDS - taken):
+        # Plain words would mark the list as one that has names by chance, and traps stand for a clean list's.
+        if word_of(word, "en").code in plain:
+            continue
         # A term in a text is what the list means by it.
-        if rng.random() < _SHARE_OF_WORDS and usage_in("en").of_word(word).linked_in_lowercase < _MAX_LINKED:
+        if rng.random() < _SHARE_OF_WORDS and usage.of_word(word).linked_in_lowercase < _MAX_LINKED:
             is_symbol = len(word) < 7 and rng.random() < 0.5
             yield (rng.choice(records), word.upper()) if is_symbol else (rng.choice(named), word.title())
     for pattern, form, share in _ACCIDENTS:

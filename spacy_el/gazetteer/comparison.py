@@ -22,6 +22,7 @@ from spacy_el.storage.ragged import Ragged
 # A word's frequency in the list is smoothed with so many names of ordinary text, for a short list's sake.
 _N_ORDINARY_NAMES = 300
 _LETTERS_PER_TYPO, _MAX_LETTERS_OF_SHORT_FORM, _MAX_LETTERS_OF_ENDING = 5, 3, 2
+_LETTERS_PER_LOOKALIKE = 4
 _MIN_LOWERCASE_OF_WORD, _MAX_LOWERCASE_OF_NAME = 0.1, 0.3
 _CONSONANTS = frozenset("bcdfghjklmnpqrstvwxz")
 # These are nearly alike, and mean opposite things.
@@ -119,6 +120,7 @@ class Side:
         # The comparison fills these in. likeness: (len(Likeness), n_entries) to the other side's best word
         self.likeness: np.ndarray
         self.is_joined: np.ndarray
+        self.has_lookalike: np.ndarray
 
     @cached_property
     def missing(self) -> np.ndarray:
@@ -230,11 +232,14 @@ class Comparison:
         crossed = Ragged(np.arange(len(name.word)), np.append(name.starts, len(name.word))).take(mention.pair)
         ours, theirs = crossed.owners, crossed.values
         codes, places = np.unique(mention.word[ours] << 32 | name.word[theirs], return_inverse=True)
-        likeness = self._likeness(codes >> 32, codes & 0xFFFFFFFF)[:, places]
+        likeness, is_lookalike = (
+            found[..., places] for found in self._likeness(codes >> 32, codes & 0xFFFFFFFF)
+        )
         by_name, lengths = np.argsort(theirs, kind="stable"), mention.n_words[name.pair]
         mention.likeness = np.maximum.reduceat(likeness, crossed.offsets[:-1], axis=1)
         name.likeness = np.maximum.reduceat(likeness[:, by_name], lengths.cumsum() - lengths, axis=1)
-        for side, other in ((mention, name), (name, mention)):
+        for side, other, entries in ((mention, name, ours), (name, mention, theirs)):
+            side.has_lookalike = np.bincount(entries[is_lookalike], minlength=len(side.word)) > 0
             words, wholes = self.table.folded[side.word].tolist(), other.letters[side.pair].tolist()
             side.is_joined = np.array(list(map(str.__contains__, wholes, words))) & (
                 self.table.length[side.word] > 1
@@ -262,17 +267,17 @@ class Comparison:
             has_same_root &= ~(is_proper & table.is_real[ours] & table.is_real[theirs])
         return table.folded_id[ours] == table.folded_id[theirs], is_plural, is_inflected, has_same_root
 
-    def _likeness(self, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        """(len(Likeness), n) for n pairs of the table's words."""
+    def _likeness(self, ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(len(Likeness), n) for n pairs of the table's words, and (n,) whether they only look alike."""
         table, texts = self.table, (self.table.folded[ours], self.table.folded[theirs])
         shorter, longer = np.sort([table.length[ours], table.length[theirs]], axis=0)
         distance, n_leading = cpdist(*texts, scorer=OSA.distance), cpdist(*texts, scorer=Prefix.similarity)
         is_alphabetic = table.is_alphabetic[ours] & table.is_alphabetic[theirs]
-        # "Iceland" is no misspelling of "Ireland".
+        # "Iceland" is no misspelling of "Ireland", nor "methanol" of "ethanol".
         prefixes = table.prefix[ours], table.prefix[theirs]
         is_opposed = (prefixes[0] != prefixes[1]) & (np.minimum(*prefixes) > 0)
-        are_two_words = is_opposed | (table.is_real[ours] & table.is_real[theirs])
-        is_typo = (distance <= shorter // _LETTERS_PER_TYPO) & ~are_two_words
+        may_be_one = is_alphabetic & ~is_opposed & ~(table.is_real[ours] & table.is_real[theirs])
+        is_typo = (distance <= shorter // _LETTERS_PER_TYPO) & may_be_one
         # "Ft" and "univ" are shortened, but "Niger" is a word of its own.
         short = np.where(table.length[ours] == shorter, ours, theirs)
         is_cut = (n_leading == shorter) & ~table.is_known[short] & (longer > shorter + _MAX_LETTERS_OF_ENDING)
@@ -299,7 +304,7 @@ class Comparison:
                 has_same_root,
                 is_synonym,
                 is_alphabetic & (is_typo | is_short),
-                (1 - distance / longer - _CHANCE_SPELLING) / (1 - _CHANCE_SPELLING) * is_alphabetic,
+                (1 - distance / longer - _CHANCE_SPELLING) / (1 - _CHANCE_SPELLING) * may_be_one,
                 n_leading
                 / shorter
                 * (n_leading >= np.minimum(shorter, 3))
@@ -310,4 +315,11 @@ class Comparison:
             np.float32,
         )
         np.maximum.accumulate(found[: Likeness.VARIANT + 1], out=found[: Likeness.VARIANT + 1])
-        return np.maximum(found, found[Likeness.ROOT] * (np.arange(len(found)) > Likeness.ROOT)[:, None])
+        is_near = (distance <= shorter // _LETTERS_PER_LOOKALIKE) & (found[Likeness.VARIANT] == 0)
+        # A name is not derived as a word is, so "Marvelous" is not "Marvel".
+        is_derived_name = (
+            has_same_root & ~is_inflected & (table.case[[ours, theirs]] > Case.LOWER).all(axis=0)
+        )
+        is_derived_name &= table.is_proper[ours] | table.is_proper[theirs]
+        found[Likeness.VARIANT :] = np.maximum(found[Likeness.VARIANT :], found[Likeness.ROOT])
+        return found, is_alphabetic & ~may_be_one & (is_near | is_derived_name)

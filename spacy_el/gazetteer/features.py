@@ -178,12 +178,10 @@ def _unjoined_numbers(side: Side) -> np.ndarray:
     return side.most(side.missing * side.table.is_number[side.word] * ~side.is_joined)
 
 
-def _lookalike(side: Side, min_case: Case) -> np.ndarray:
-    """How like another word a real one is spelt, which it is not. That likeness then proves little."""
-    # A name is not derived as a word is, so "Marvelous" is not "Marvel".
-    is_other = 1 - side.likeness[Likeness.STEM if min_case > Case.LOWER else Likeness.VARIANT]
-    is_asked = side.table.is_real[side.word] & (side.case >= min_case)
-    return side.most(is_other * side.likeness[Likeness.SPELLING] * is_asked)
+def _has_only_a_lookalike(side: Side) -> np.ndarray:
+    """Whether one word differs, and is another real word in nearly the same letters."""
+    differs = (side.likeness[Likeness.STEM] == 0) & side.is_own
+    return (side.total(differs) == 1) & side.most(differs & side.has_lookalike)
 
 
 def _replaces(part_of: Callable[[NormalName], str]) -> _Feature:
@@ -246,7 +244,7 @@ NAME_FEATURES = FeatureSet[Comparison](
                     s.missing * s.is_own * (1 - s.table.usage.lowercase[s.word])
                 ),
                 "extra_known_word": lambda s: s.lacks(s.table.is_known),
-                "extra_real_word": lambda s: s.lacks(s.table.is_real & ~s.table.is_known),
+                "extra_rare_word": lambda s: s.lacks(s.table.is_real & ~s.table.is_known),
                 "extra_number": _unjoined_numbers,
                 "extra_letter": lambda s: s.lacks(s.table.is_alphabetic & (s.table.length == 1)),
                 "extra_negation": lambda s: s.lacks(_is_negation(s)),
@@ -264,10 +262,7 @@ NAME_FEATURES = FeatureSet[Comparison](
         "adds_punctuation": lambda c: _only_in(c.mention, c.name, _punctuation),
         "replaces_legal_form": _replaces(lambda name: name.legal_form),
         "replaces_family_of_form": _replaces(lambda name: name.family_of_form),
-        "replaces_lookalike": lambda c: _lookalike(c.mention, Case.NONE) * _lookalike(c.name, Case.NONE),
-        "replaces_capitalised_lookalike": lambda c: (
-            _lookalike(c.mention, Case.CAPITALISED) * _lookalike(c.name, Case.CAPITALISED)
-        ),
+        "is_lookalike": lambda c: _has_only_a_lookalike(c.mention) & _has_only_a_lookalike(c.name),
         "loses_first_capital": _case_change(lambda w: w.loses_capital & w.is_first),
         "loses_later_capital": _case_change(lambda w: w.loses_capital & ~w.is_first),
         "loses_inner_capitals": _case_change(

@@ -93,7 +93,8 @@ class SpotPatterns:
     def loses_proper_capital(self) -> np.ndarray:
         """From 0 to 1. A list may write "Cancer" for a term, but "police" is never the town."""
         is_proper = np.maximum(self.kinds.sum(axis=1) - self.is_term, self.matched["name_has_legal_form"])
-        return self.matched["loses_first_capital"] * is_proper
+        is_in_sentence_case = self._has("mention_words") & self._lacks("loses_later_capital")
+        return self.matched["loses_first_capital"] * is_proper * ~is_in_sentence_case
 
     @cached_property
     def stands_for_brand(self) -> np.ndarray:
