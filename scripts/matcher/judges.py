@@ -27,9 +27,9 @@ _WEIGHT_OF_LOCAL_NEWS = 4.0
 # What each source counts for in all, where a real field's set counts 1. CRAFT's six share their papers.
 _SHARES_OF_SPOTS = {
     "wikipedia": 10,
-    "local": 1.5,
+    "local": 3,
     "ncbi": 3,
-    "tricky": 1.5,
+    "tricky": 3,
     "senses": 0.2,
     "attack-techniques": 0.05,
 }

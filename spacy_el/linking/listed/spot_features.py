@@ -119,6 +119,20 @@ class SpotEvidence:
         """(n_spots, n_kinds) of each one's best entity."""
         return kind_probabilities(self.linker.catalog.kind_codes(self.rows))
 
+    @property
+    def chance(self) -> float:
+        """About 1 for a gazetteer of the world."""
+        return 5 * self.patterns.chance_of_name
+
+    @cached_property
+    def cases(self) -> np.ndarray:
+        """(n_spots, 2) the share of capitals in each one's sentence, and whether its text has none."""
+        return self.output.cases.float().cpu().numpy()[self.firsts]
+
+    @cached_property
+    def loses_proper_capital(self) -> np.ndarray:
+        return self.patterns.loses_proper_capital * (1 - self.cases[:, 1])
+
     @cached_property
     def loses_telling_capital(self) -> np.ndarray:
         is_telling = (1 - self.gazetteer.share_in_sentence_case) ** 2 * (1 - self.patterns.is_term)
@@ -246,16 +260,18 @@ SPOT_FEATURES = FeatureSet[SpotEvidence](
         **_matched("mention_extra_weight", "name_extra_weight", "replaces_word"),
         **_cues("is_glued", "follows_negation", "is_in_address", "crosses_line", "outer_is_known"),
         **_cues("n_outer_before", "n_outer_after", "is_part_of_another_name", "is_in_sure_spot"),
-        "loses_proper_capital": lambda e: e.patterns.loses_proper_capital,
+        "loses_proper_capital": lambda e: e.loses_proper_capital,
         "drops_word_of_term": lambda e: (1 - e.matched["name_by_variant"]) * e.patterns.is_term,
         "is_derived_word": lambda e: (
             (e.matched["mention_words"] == 0)
             * (1 - e.matched["same_stems"])
             * e.matched["mention_is_lowercase"]
         ),
-        "chance_of_name": lambda e: np.full(len(e.spots), 5 * e.patterns.chance_of_name),
+        # The more plain words a list has, the less a spelling alone proves.
+        "chance_of_untagged": lambda e: e.chance * (1 - e.name_probabilities[:, _LAST]),
+        "chance_of_lowercase": lambda e: e.chance * e.loses_proper_capital,
         "chance_within_name": lambda e: (
-            5 * e.patterns.chance_of_name * (e.cues.n_outer_before + e.cues.n_outer_after > 0)
+            min(e.chance, 0.5) * (e.cues.n_outer_before + e.cues.n_outer_after > 0)
         ),
         "is_famous_otherwise": lambda e: e.patterns.is_famous_otherwise,
         **_cues("is_defined_otherwise", "outer_is_person_or_place", "has_loose_end"),
@@ -275,8 +291,8 @@ SPOT_FEATURES = FeatureSet[SpotEvidence](
         "before_is_stop": lambda e: e.has_case(_BEFORE, PUNCTUATION) + ~e.exists[:, _BEFORE],
         "after_is_stop": lambda e: e.has_case(_AFTER, PUNCTUATION) + ~e.exists[:, _AFTER],
         "starts_sentence": lambda e: e.shapes[:, _FIRST] & STARTS_SENTENCE > 0,
-        "capitals_in_sentence": lambda e: e.output.cases.float().cpu().numpy()[e.firsts, 0],
-        "text_has_no_capital": lambda e: e.output.cases.float().cpu().numpy()[e.firsts, 1],
+        "capitals_in_sentence": lambda e: e.cases[:, 0],
+        "text_has_no_capital": lambda e: e.cases[:, 1],
         "is_person": lambda e: e.types["PER"],
         "is_person_in_passage": lambda e: e.in_passage(e.types["PER"]),
     },

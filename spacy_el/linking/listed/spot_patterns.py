@@ -8,7 +8,7 @@ import numpy as np
 
 from spacy_el.gazetteer.word_space import MAX_RARITY_OF_KNOWN_WORD
 from spacy_el.linking.listed.spot_cues import SpotCues
-from spacy_el.model.kinds import BRAND_KINDS, TERM_KINDS
+from spacy_el.model.kinds import BRAND_KINDS, PLACE_KINDS, TERM_KINDS
 
 _LOGIT_OF_PATTERN = 1.0
 # In a list that has one plain word in twelve, a likely pattern is an even bet.
@@ -33,12 +33,12 @@ class SpotPatterns:
     def settle(self, logits: np.ndarray) -> np.ndarray:
         """The spotter's logits, within the bounds that the patterns set."""
         floors = np.where(self._is_likely, _LOGIT_OF_PATTERN - _COST_OF_CHANCE * self.chance_of_name, -np.inf)
-        floors[self._is_certain] = _LOGIT_OF_PATTERN
+        floors[self.is_certain | self._locates_outer] = _LOGIT_OF_PATTERN
         ceilings = np.where(self._is_ruled_out, -_LOGIT_OF_PATTERN, np.inf)
         return np.minimum(np.maximum(logits, floors), ceilings).astype(logits.dtype)
 
     @property
-    def _is_certain(self) -> np.ndarray:
+    def is_certain(self) -> np.ndarray:
         # Outside English, a rare word in lower case is often just an inflected noun.
         may_lose_capitals = self._has("is_english") & (self.loses_proper_capital < 0.5)
         return self.is_sure & (self._lacks("loses_first_capital", "loses_later_capital") | may_lose_capitals)
@@ -133,6 +133,13 @@ class SpotPatterns:
     def outer_is_a_list(self) -> np.ndarray:
         """As "Java Python Docker" is."""
         return self._may_part_from_outer * (self.cues.outer_share_listed > 0)
+
+    @property
+    def _locates_outer(self) -> np.ndarray:
+        """As "Dublin" does in "Dublin City Council"."""
+        is_place = np.isin(self.kinds.argmax(axis=1), PLACE_KINDS) & (self.cues.is_famous > 0)
+        is_proper = self.matched["mention_is_common"] < 0.1
+        return is_place & is_proper & (self.cues.n_outer_before == 0) & (self._may_part_from_outer > 0.5)
 
     @cached_property
     def _may_part_from_outer(self) -> np.ndarray:
