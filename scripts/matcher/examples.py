@@ -103,7 +103,8 @@ class Recorder:
         answers = np.array(labels, np.float32)
         if self.world.paragraphs[0].in_article is not None:
             # An article may well mean a namesake that the list lacks, which a user's own text seldom does.
-            answers[evidence.patterns.is_certain & (answers < 0.5)] = np.nan
+            patterns = evidence.patterns
+            answers[patterns.is_sure & (patterns.floors > 0) & (answers < 0.5)] = np.nan
         is_known = ~np.isnan(answers)
         return Examples(evidence.features[is_known], answers[is_known])
 

@@ -27,7 +27,6 @@ from spacy_el.training.finetune.match_examples import MatchExamples, match_examp
 
 _MAX_NAMES_OF_FIELD, _N_NAMES_OF_DRAWN_LIST = 2500, 250
 _MAX_DRAWN_ENTITIES, _N_SHORT_LISTS = 4000, 6
-_KINDS_OF_NEAR_MISSES = ("places", "people", "companies", "organisations", "products", "science", "diseases")
 _SHARE_OF_SISTERS, _MIN_RATIO, _MAX_DISTANCE = 0.85, 80, 0.25
 _PLAIN_FEATURES = ("trigram_cosine", "vector_cosine", "mention_by_meaning", "described_share", "is_acronym")
 _PLAIN_COLUMNS = [MATCH_FEATURES.index(name) for name in (*_PLAIN_FEATURES, "usual_title_share")]
@@ -122,7 +121,7 @@ def drawn_lists(lists: ListDrawer, seed: int) -> Iterator[NamedList]:
 def near_misses(lists: ListDrawer, seed: int) -> Iterator[NamedList]:
     """Short lists that hold what is spelt most like a name, and mostly not the thing itself."""
     rng = random.Random(f"near misses {seed}")
-    kind = rng.choice(_KINDS_OF_NEAR_MISSES)
+    kind = rng.choice(["places", "people", "companies", "organisations", "products"])
     keys = sorted(lists.pools[kind], key=lambda key: (-lists.entities[key].n_links, key))[
         :_MAX_DRAWN_ENTITIES
     ]
@@ -137,10 +136,8 @@ def near_misses(lists: ListDrawer, seed: int) -> Iterator[NamedList]:
                 name
                 for name, _, _ in extract(title, list(titles), scorer=ratio, limit=2)[rng.random() < 0.7 :]
             )
-            is_lowercase = kind in VOCABULARIES and title[1:].islower() and rng.random() < 0.7
-            written = title.lower() if is_lowercase else title
-            name, meant = rewritten(written, titles[title], kind == "companies", rng)
-            answers |= {written: {titles[title]}, name: {meant}}
+            name, meant = rewritten(title, titles[title], kind == "companies", rng)
+            answers |= {title: {titles[title]}, name: {meant}}
         yield NamedList([Entity(titles[name], name=name) for name in sorted(names)], answers)
 
 

@@ -32,23 +32,24 @@ class SpotPatterns:
 
     def settle(self, logits: np.ndarray) -> np.ndarray:
         """The spotter's logits, within the bounds that the patterns set."""
-        floors = np.where(self._is_likely, _LOGIT_OF_PATTERN - _COST_OF_CHANCE * self.chance_of_name, -np.inf)
-        floors[self.is_certain | self._locates_outer] = _LOGIT_OF_PATTERN
         ceilings = np.where(self._is_ruled_out, -_LOGIT_OF_PATTERN, np.inf)
-        return np.minimum(np.maximum(logits, floors), ceilings).astype(logits.dtype)
+        return np.minimum(np.maximum(logits, self.floors), ceilings).astype(logits.dtype)
 
     @property
-    def is_certain(self) -> np.ndarray:
-        # Outside English, a rare word in lower case is often just an inflected noun.
-        may_lose_capitals = self._has("is_english") & (self.loses_proper_capital < 0.5)
-        return self.is_sure & (self._lacks("loses_first_capital", "loses_later_capital") | may_lose_capitals)
+    def floors(self) -> np.ndarray:
+        floors = np.where(self._is_likely, _LOGIT_OF_PATTERN - _COST_OF_CHANCE * self.chance_of_name, -np.inf)
+        is_as_written = self.is_sure & self._lacks("loses_first_capital", "loses_later_capital")
+        floors[is_as_written | self._locates_outer] = _LOGIT_OF_PATTERN
+        return floors
 
     @property
     def _is_likely(self) -> np.ndarray:
+        # Outside English, a rare word in lower case is often just an inflected noun.
+        is_rare_term = self.is_sure & self._has("is_english") & self._lacks("name_has_legal_form")
         is_conjunct = (self.cues.is_conjunct > self.cues.is_in_sure_spot) & self._is_exact
         is_apart = np.maximum(self.outer_only_modifies, self.outer_is_a_list) > 0.5
         is_short_form = self.is_sole_short_form & (self.stands_for_brand > 0.5)
-        return is_conjunct | is_apart | is_short_form | self.is_respelled_name
+        return is_rare_term | is_conjunct | is_apart | is_short_form | self.is_respelled_name
 
     @property
     def _is_ruled_out(self) -> np.ndarray:

@@ -83,20 +83,24 @@ def find_spots(
         ):
             spot.matches = matches
     distinct = {id(spot.matches): spot.matches for spot in spots}
-    kept = {number for number, matches in distinct.items() if _is_worth_judging(matches)}
-    return [spot for spot in spots if id(spot.matches) in kept]
+    likely = {number: found for number, found in distinct.items() if found.logit >= _MIN_MATCH_LOGIT}
+    mere_words = {number for number, matches in likely.items() if _is_mere_word(matches)}
+    uncased = {id(passage) for passage in passages if "".join(passage.word_texts).islower()}
+    return [
+        spot
+        for spot in spots
+        if id(spot.matches) in likely and (id(spot.matches) not in mere_words or id(spot.passage) in uncased)
+    ]
 
 
-def _is_worth_judging(matches: Matches) -> bool:
+def _is_mere_word(matches: Matches) -> bool:
     """There are places called "The", "As" and "Well", which would make a spot of every other word."""
-    if not matches or matches.logit < _MIN_MATCH_LOGIT:
-        return False
-    is_mere_word = (
+    return (
         all(map(matches.feature, ("is_english", "mention_is_lowercase", "loses_first_capital")))
+        and not (matches.feature("mention_words") or matches.uses.any())
         and matches.feature("mention_rarity") < _MAX_RARITY_OF_MERE_WORD
         and matches.feature("mention_is_term") <= _MIN_TERMHOOD
     )
-    return not is_mere_word or bool(matches.uses.any())
 
 
 def keeps_short_form(linker: Linker, short_form: str, long_form: str) -> bool:
