@@ -5,6 +5,7 @@ import spacy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spacy_el.commands.kb_building import BuildOptions, build_kb_folder
 from spacy_el.gazetteer.lessons import phrase_of
 from spacy_el.gazetteer.normalize import normalize
 from tests.linking.lists import NAME, links_in, with_list
@@ -165,6 +166,16 @@ def test_a_name_is_found_as_its_language_writes_it(language, name, text, found):
         (["EOS R5"], "I bought a Canon EOS R5 today.", ["EOS R5"]),
         (["MAP2K1"], "MAP1K2 rose.", []),
         (["Article 6(1)"], "Under [Article 1(6)] it is void.", []),
+        (["Smith v. Jones"], "The court cited [Jones v. Smith].", []),
+        (["London to Paris"], "She booked [Paris to London].", []),
+        (["Zentrix Ltd"], "We paid [Zentrix GmbH].", []),
+        (["Hypertension"], "He has [hypotension].", []),
+        (["Hypokalemia"], "He has [hyperkalemia].", []),
+        (["Prednisone"], "She takes [prednisolone].", []),
+        (["Ethanol"], "It was washed in [methanol].", []),
+        (["Austrian Airlines"], "We flew with Australian Airlines.", []),
+        (["Daniel Martin"], "We hired Daniela Martin.", []),
+        (["Rupa Company Ltd."], "The rupee fell.", []),
     ],
 )
 def test_names_that_are_nearly_alike_stay_apart(entries, text, expected):
@@ -172,6 +183,28 @@ def test_names_that_are_nearly_alike_stay_apart(entries, text, expected):
     assert [(name.rstrip("."), entity) for name, entity in found.items()] == [
         (name, name) for name in expected
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [("Hypertension", "hypertention"), ("Zentrix Inc.", "Zentrix Corp"), ("Smith v. Jones", "Smith v Jones")],
+)
+def test_a_slip_is_no_other_name(name, written):
+    assert links_in(with_list([name]), f"They wrote [{written}].") == {written: name}
+
+
+def test_a_region_without_a_population_beats_a_village_of_its_name(tmp_path):
+    towns = [f"t{number},Mill {number},Town in Vexmoria,{1000 + number}\n" for number in range(60)]
+    rows = ["region,Vexmoria,Region,\n", "village,Vexmoria,Village,2000\n", "farm,Quenlor,Farm,\n"]
+    rows += ["city,Quenlor,City,90000\n"]
+    (source := tmp_path / "places.csv").write_text(
+        "".join(["id,name,description,popularity\n", *rows, *towns])
+    )
+    build_kb_folder([source], tmp_path / "kb", BuildOptions(), print)
+    nlp = spacy.blank("en")
+    nlp.add_pipe(NAME, config={"kb": str(tmp_path / "kb")})
+    assert links_in(nlp, "It rained in [Vexmoria].") == {"Vexmoria": "region"}
+    assert links_in(nlp, "It rained in [Quenlor].") == {"Quenlor": "city"}
 
 
 def test_a_label_on_a_near_miss_is_not_counted_for_the_listed_name():
