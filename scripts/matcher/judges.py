@@ -20,7 +20,7 @@ from spacy_el.training.finetune.match_examples import MatchExamples
 # A missed link costs F1 more than a wrong one does.
 _WEIGHT_OF_NIL, _WEIGHT_OF_MENTION = 0.7, 2.2
 # Whoever marks a phrase in lower case mostly knows that it is of the list's kind.
-_WEIGHT_OF_NIL_PHRASE, _IS_LOWERCASE = 0.3, MATCH_FEATURES.index("mention_is_lowercase")
+_WEIGHT_OF_NIL_PHRASE, _IS_LOWERCASE = 0.2, MATCH_FEATURES.index("mention_is_lowercase")
 # A user wants their own id for what Wikipedia has too.
 _WEIGHT_OF_LISTED, _WEIGHT_OF_NEW_SENSE = 4.0, 1.5
 _WEIGHT_OF_LOCAL_NEWS = 4.0
@@ -35,7 +35,7 @@ _SHARES_OF_SPOTS = {
 }
 _SHARE_OF_CRAFT_SET = 0.25
 # For the matcher a set counts by the root of its size, and Wikipedia as much as ten sets of a thousand.
-_SHARES_OF_NAMES, _WEIGHT_OF_TEXTS = {"wikipedia": 300, "lookalikes": 60}, 0.6
+_SHARES_OF_NAMES, _WEIGHT_OF_TEXTS = {"wikipedia": 300, "lookalikes": 70}, 0.6
 
 Sources = Mapping[str, Sequence[Examples]]
 

@@ -29,6 +29,8 @@ _MIN_RIVAL = 0.45
 # How many entities a name gives if it lacks some of the mention's words.
 _MAX_NEAR_NAMESAKES = 64
 _MAX_LOGIT = 30
+# Or a slight fit of a description would make an alias beat another entity's main name.
+_SHARPNESS = 2
 _DIRECTION = re.compile(" (?:v|vs|versus|to|of|for|in|on) ")
 # A use in the other case counts for this much.
 _OTHER_CASE_WEIGHT = 0.1
@@ -100,6 +102,7 @@ class Senses:
         odds = np.exp(own_logits[best].clip(-_MAX_LOGIT, _MAX_LOGIT), dtype=np.float64)
         shared = np.zeros(groups.max() + 1)
         np.maximum.at(shared, groups, odds)
+        odds = (odds / shared[groups]) ** _SHARPNESS
         logits = np.log(shared[groups] * odds / np.bincount(groups, odds)[groups])
         ranked = np.lexsort((firsts, -logits, self.mention[best]))
         best = best[ranked]

@@ -195,8 +195,7 @@ def test_a_slip_is_no_other_name(name, written):
 
 def test_a_region_without_a_population_beats_a_village_of_its_name(tmp_path):
     towns = [f"t{number},Mill {number},Town in Vexmoria,{1000 + number}\n" for number in range(60)]
-    rows = ["region,Vexmoria,Region,\n", "village,Vexmoria,Village,2000\n", "farm,Quenlor,Farm,\n"]
-    rows += ["city,Quenlor,City,90000\n"]
+    rows = ["region,Vexmoria,,\n", "village,Vexmoria,,2000\n", "farm,Quenlor,,\n", "city,Quenlor,,90000\n"]
     (source := tmp_path / "places.csv").write_text(
         "".join(["id,name,description,popularity\n", *rows, *towns])
     )
