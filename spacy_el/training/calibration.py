@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from spacy_el.linking.linker import Linker
@@ -12,7 +11,9 @@ from spacy_el.model.network import Network
 from spacy_el.text.tags import IGNORE
 
 # Fewer held-out mentions than this say too little.
-_MIN_MENTIONS = 100
+MIN_MENTIONS = 100
+# The gold slot of a mention that no answer gets right.
+MISSED = -3
 
 
 @torch.no_grad()
@@ -24,7 +25,10 @@ def ranking_logits(network: Network, batch: Batch, output: EncoderOutput) -> Ten
 
 @torch.no_grad()
 def fit_temperature(linker: Linker, batches: Iterable[tuple[Batch, Tensor | None]]) -> None:
-    """Each batch may come with its encoded pieces. The network must be in evaluation mode."""
+    """By the Brier score of each mention's answer, whose probability is the score that a user sees.
+
+    Each batch may come with its encoded pieces. The network must be in evaluation mode.
+    """
     network = linker.network
     temperatures = torch.logspace(-0.5, 0.8, 53).tolist()
     losses = torch.zeros(len(temperatures))
@@ -33,10 +37,9 @@ def fit_temperature(linker: Linker, batches: Iterable[tuple[Batch, Tensor | None
         batch = batch.to(network.device)
         if batch.lists is not None and (gold := batch.lists.gold) is not None:
             logits = ranking_logits(network, batch, network(batch.pieces, encoded))
-            each = [
-                F.cross_entropy(logits / t, gold, ignore_index=IGNORE, reduction="sum") for t in temperatures
-            ]
-            losses += torch.stack(each).cpu()
-            n_mentions += int((gold != IGNORE).sum())
-    if n_mentions >= _MIN_MENTIONS:
+            logits, gold = logits[gold != IGNORE], gold[gold != IGNORE]
+            scores = torch.stack([(logits / t).softmax(dim=1).amax(dim=1) for t in temperatures])
+            losses += (scores - (logits.argmax(dim=1) == gold).float()).square().sum(dim=1).cpu()
+            n_mentions += len(gold)
+    if n_mentions >= MIN_MENTIONS:
         linker.temperature = round(temperatures[int(losses.argmin())], 3)

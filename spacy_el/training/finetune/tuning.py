@@ -17,6 +17,7 @@ from spacy_el.text.windows import WindowedText
 from spacy_el.training.calibration import fit_temperature
 from spacy_el.training.collator import LabelledPassage, plain_batch, training_batch
 from spacy_el.training.finetune.gold import Counted, GoldDocument, label_document
+from spacy_el.training.finetune.held_out import as_linked, of_new_names
 from spacy_el.training.finetune.history import History
 from spacy_el.training.optimizer import Optimizer
 from spacy_el.training.settings import Learning
@@ -48,7 +49,8 @@ class FineTuning:
         articles = counted.identities
         calibrates = len(articles) >= _MIN_FOR_CALIBRATION and linker.network.architecture.has_scorer
         chosen = sorted(articles)[::_CALIBRATION_INTERVAL][:_MAX_FOR_CALIBRATION] if calibrates else []
-        self._held_out: dict[str, _Prepared] = {identity: [] for identity in chosen}
+        self._held_out: dict[str, list[LabelledPassage]] = {identity: [] for identity in chosen}
+        self._trained_names: set[str] = set()
         self._is_calibrated = True
 
     def losses(
@@ -61,7 +63,8 @@ class FineTuning:
         passages, shared = [], []
         for index, gold in enumerate(documents):
             if gold.identity in self._held_out and word_vectors is None:
-                self._held_out[gold.identity] = self._prepare(gold, context, as_unseen=False)
+                held_out = [passage for _, passage in self._prepare(gold, context, as_unseen=False)]
+                self._held_out[gold.identity] = as_linked(self.linker.catalog, gold, held_out)
                 continue
             prepared = self._prepare(gold, context, as_unseen=self.rng.random() < self.learning.unseen_share)
             passages += [passage for _, passage in prepared]
@@ -69,6 +72,7 @@ class FineTuning:
                 shared += [word_vectors[index][torch.from_numpy(words)] for words, _ in prepared]
         if not passages:
             return {}
+        self._trained_names.update(text.lower() for passage in passages for text in passage.texts)
         batch = training_batch(self.linker, passages, self.learning, self.rng).to(network.device)
         encode: Callable[[], Tensor] | None = None
         if shared:
@@ -91,7 +95,8 @@ class FineTuning:
     def calibrate(self) -> None:
         if not self._is_calibrated:
             self._is_calibrated = True
-            passages = (passage for prepared in self._held_out.values() for _, passage in prepared)
+            held_out = [passage for of_text in self._held_out.values() for passage in of_text]
+            passages = of_new_names(held_out, self._trained_names)
             batches = (
                 (plain_batch(self.linker, [passage]), self.encode([passage.pieces])) for passage in passages
             )
