@@ -174,7 +174,7 @@ def test_a_damaged_or_swollen_file_is_refused(tmp_path, write, monkeypatch):
 
 
 def test_a_stray_far_cell_is_refused_before_it_fills_the_memory(tmp_path):
-    with pytest.raises(UserError, match="limit exceeded"):
+    with pytest.raises(UserError, match=r"limit exceeded.*max 100000000\b"):
         cells(workbook(tmp_path / "a.xlsx", ROWS, lambda sheet: sheet.cell(1_000_000, 16_000, "x")))
 
 
