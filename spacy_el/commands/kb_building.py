@@ -37,6 +37,7 @@ from spacy_el.pipeline.weights import STARTER, load_weights
 from spacy_el.readers.column_maps import Columns
 from spacy_el.storage.folders import recover_folder, replacing_folder, sole_writer
 from spacy_el.storage.store import META_FILE, Store, digest, read_meta, resume_stage
+from spacy_el.training.finetune.history import with_histories
 from spacy_el.wikipedia.tables.clickstream import Clicks
 from spacy_el.wikipedia.tables.drafting import read_tables
 from spacy_el.wikipedia.tables.table_files import TableFiles
@@ -149,6 +150,7 @@ def _build(
     articles_of = partial(Articles, space=space, tokenizer=model.network.tokenizer)
     kb, placement, clicks = _merged(found.tables, sources, joiner, articles_of, options, hidden, report)
     kb.meta["taught"] = taught | kb.taught
+    kb = with_histories(kb, [(source.kb, source.profiles) for source in sources if source.profiles])
     # The stages so far are kept, so a second run with --force goes on from here.
     if replaced is not None and not options.force:
         remedy = "Give all of its sources, whole, and check --base and --columns, or give -o another folder."

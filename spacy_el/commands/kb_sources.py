@@ -25,6 +25,7 @@ from spacy_el.readers.entity_lists import OWN_ENTITY
 from spacy_el.readers.tables import file_and_sheet
 from spacy_el.storage.store import META_FILE
 from spacy_el.storage.texts import Texts
+from spacy_el.training.finetune.history import with_histories
 from spacy_el.wikipedia.tables.table_files import TableFiles, find_tables, is_table
 
 PROFILES_FOLDER = "profiles"
@@ -180,4 +181,6 @@ def _with_prefix(
 
 def source_of_catalog(catalog: Catalog) -> Source:
     kb, rows = edited_kb(catalog.edits)
+    if catalog.profiles is not None:
+        kb = with_histories(kb, [(catalog.kb, catalog.profiles)])
     return Source(kb, catalog.profiles, rows)

@@ -138,7 +138,8 @@ class EntityLinkerPT(TrainablePipe, EntityMethods):
         start, added_kb = self._start(), open_alias_table(Path(kb)) if kb else None
         if self.options.kb and added_kb is None and isinstance(start, Architecture):
             added_kb = KnowledgeBase.open(self.options.kb)
-        shim.hold(*grown(start, documents, self.vocab.lang, added_kb, restrict=restrict))
+        language, is_shared = self.vocab.lang, tok2vec is not None
+        shim.hold(*grown(start, documents, language, added_kb, restrict=restrict, shares_encoder=is_shared))
         shim.start_fine_tuning()
 
     def update(

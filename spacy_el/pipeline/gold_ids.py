@@ -28,6 +28,7 @@ def grown(
     added_kb: KnowledgeBase | None = None,
     *,
     restrict: bool = False,
+    shares_encoder: bool = False,
 ) -> tuple[Linker, Counted]:
     """Call `grow_linker` with the labels resolved. A new article that is labelled by its URL keeps that."""
     catalog = start.catalog if isinstance(start, Linker) else None
@@ -46,4 +47,12 @@ def grown(
         return key
 
     resolved = [with_keys(gold, canonical) for gold in documents]
-    return grow_linker(start, resolved, language=language, added_kb=added_kb, restrict=restrict, urls=urls)
+    return grow_linker(
+        start,
+        resolved,
+        language=language,
+        added_kb=added_kb,
+        restrict=restrict,
+        urls=urls,
+        shares_encoder=shares_encoder,
+    )

@@ -26,10 +26,11 @@ def with_kb_and_edits(linker: Linker, path: Path) -> Linker:
     # Among other entities, a restriction would shut out just those that happen to be in both.
     if is_lifted := bool(shut_out) and (len(kb) > 2 * len(old.kb) or bool(losses(old.kb, kb))):
         attached.catalog.restrict_to(None)
+    untaught = {key for key in linker.fine_tuned_entities if _loses_counts(old, key, kb)}
+    taught_rows = {kb.row(key) for key in linker.fine_tuned_entities - untaught} - {NO_ENTITY}
+    attached.fine_tuned_entities = frozenset(map(kb.key, taught_rows))
     groups = {
-        "the names and counts that fine-tuning taught": [
-            key for key in sorted(linker.fine_tuned_entities) if _loses_counts(old, key, kb)
-        ],
+        "the names and counts that fine-tuning taught": sorted(untaught),
         "the edits of ids that have another name there": strangers,
         "the restriction that shut entities out": list(map(edits.key, shut_out)) if is_lifted else [],
     }

@@ -109,3 +109,25 @@ def test_lessons_outlast_a_merge(taught, kb):
     nlp.get_pipe(NAME).merge_entities("zorvath", into="java")
     assert links_in(nlp, "Backend development using [Zorvath].") == {"Zorvath": "java"}
     assert links_in(nlp, "Backend development using Zorvath.") == {}
+
+
+def test_lessons_outlast_a_build_on_the_pipeline_and_its_texts_count_once(taught, kb, tmp_path):
+    (tmp_path / "more.csv").write_text("id,name\nrust,Rust\n")
+    built, model = tmp_path / "kb", kb.parent / "tuned"
+    assert not spacy_el("kb", "build", tmp_path / "more.csv", "--base", model, "-o", built).failed
+    attached = spacy.load(model, config={f"components.{NAME}.kb": str(built)})
+    assert attached.get_pipe(NAME).fine_tuned_entities == {"python", "java", "k8s"}
+
+    records = list(map(json.loads, (kb.parent / "train.jsonl").read_text().splitlines()))
+    # The starter has no lessons, and learns them though the knowledge base has counted the texts.
+    for nlp in (attached, tuned(tmp_path, records, "--kb", built)):
+        assert links_in(nlp, "We need container wrangling and Zorvath.") == {"container wrangling": "k8s"}
+        linker = nlp.get_pipe(NAME)
+        assert linker.kb.link_counts[linker.kb.row("k8s")] == len(FRAMES)
+        assert linker._linker.lessons.tallies == taught.get_pipe(NAME)._linker.lessons.tallies
+
+
+@pytest.mark.filterwarnings("error:.*replaces the linker's entities")
+def test_the_starter_loses_no_teaching_to_a_list(kb):
+    linker = spacy.blank("en").add_pipe(NAME, config={"kb": str(kb)})
+    assert linker.has_entity("k8s") and not linker.fine_tuned_entities

@@ -1,10 +1,12 @@
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import spacy
 import torch
+from spacy.pipeline.tok2vec import DEFAULT_TOK2VEC_MODEL
 from spacy.tokens import Doc, DocBin
 from spacy.training import Example
 from spacy.training.initialize import init_nlp
@@ -15,12 +17,16 @@ from spacy_el.errors import UserError
 from spacy_el.kb.build import build_kb
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import Alias, Entity, EntityFlag, Site
+from spacy_el.linking.candidate_batch import NIL_SLOT
 from spacy_el.model.architecture import Architecture
 from spacy_el.pipeline.documents import gold_document
 from spacy_el.pipeline.weights import load_weights
+from spacy_el.text.tags import IGNORE
+from spacy_el.training.calibration import MISSED
 from spacy_el.training.collator import training_batch
 from spacy_el.training.finetune.gold import Counted, label_document
 from spacy_el.training.finetune.growth import grow_linker
+from spacy_el.training.finetune.held_out import as_linked, of_new_names
 from spacy_el.training.finetune.tuning import FineTuning
 from spacy_el.training.settings import Learning
 from spacy_el.training.small_recipe import SMALL_ARCHITECTURE, SMALL_FINE_TUNING
@@ -175,6 +181,63 @@ def test_one_transformer_serves_ner_and_the_linker(trained_path, encoder, tmp_pa
     for _ in range(2):
         tuned.update([world.example(tuned, text) for text in NEW], sgd=optimizer)
     assert not torch.equal(before, weights)
+
+
+def test_lessons_weigh_no_states_where_another_encoder_will_give_them(trained_path, tmp_path):
+    def lessons_of(weights, model):
+        nlp = spacy.blank("en")
+        linker = nlp.add_pipe(NAME, config={"weights": str(weights), "model": model})
+        if not linker.has_entity("my:1"):
+            linker.add_entity("my:1", name="Bergen")
+        texts = [f"The [Bergen|my:1|LOC] {word} is no Bergen {word}." for word in ("fjord", weights.name)]
+        nlp.initialize(lambda: [world.example(nlp, text) for text in texts])
+        return nlp, linker_of(nlp).lessons
+
+    nlp, own = lessons_of(trained_path, {})
+    assert any(own.context)
+    nlp.to_disk(tmp_path / "own")
+    tok2vec = {**DEFAULT_TOK2VEC_MODEL, "width": linker_of(nlp).network.architecture.width, "depth": 1}
+    for weights in (trained_path, tmp_path / "own"):
+        _, shared = lessons_of(weights, {"@architectures": "spacy-el.EntityLinker.v1", "tok2vec": tok2vec})
+        assert any(shared.spotter.values()) and not shared.context
+
+
+def test_held_out_texts_calibrate_as_new_text_would(trained_path):
+    linker, blank = load_weights(str(trained_path), NAME), spacy.blank("en")
+    text = "[Oslo|Oslo|LOC], [Quux|Rome|LOC], [Bergen|Bergen|LOC], [Zorblat|NIL|PER], [Urbs|Rome|LOC]."
+    gold = gold_document(world.example(blank, text))
+    gold = replace(gold, document=replace(gold.document, given={(0, 4): [("Oslo", 1.0)]}))
+    linker, counted = grow_linker(linker, [gold], language="en")
+    ((_, labelled),) = FineTuning(linker, SMALL_FINE_TUNING, counted)._prepare(gold, "lead", as_unseen=False)
+    (passage,) = as_linked(linker.catalog, gold, [labelled])
+    assert (len(labelled.rankings), len(passage.rankings)) == (2, 1)
+    # The linker has Rome, and would lack Bergen without this text.
+    assert passage.rankings[0].gold_slots.tolist() == [0, MISSED, NIL_SLOT, NIL_SLOT, 0]
+
+    def slots(n_passages):
+        return of_new_names([passage] * n_passages, {"oslo"})[0].rankings[0].gold_slots.tolist()
+
+    assert slots(24)[:2] == [0, MISSED] and slots(25)[:2] == [IGNORE, MISSED]
+
+
+def test_the_temperature_suits_names_that_were_not_trained_on(trained_path):
+    blank = spacy.blank("en")
+    oslo = "[Oslo|Oslo|LOC] norway fjord harbour city."
+    trained = gold_document(world.example(blank, oslo))
+    # The trained name is always right, and the new one is wrong one time in five.
+    texts = [f"[Urbs|{'Rome' if n % 5 else 'Paris'}|LOC] italy empire forum {n}." for n in range(100)]
+    held_out = [gold_document(world.example(blank, f"{oslo} {text}")) for text in texts]
+
+    def temperature(documents):
+        linker = load_weights(str(trained_path), NAME)
+        tuning = FineTuning(linker, SMALL_FINE_TUNING, Counted())
+        tuning._held_out = {gold.identity: [] for gold in held_out}
+        tuning.losses(documents, "lead")
+        tuning.step(0.0, 1.0)
+        tuning.calibrate()
+        return linker.temperature
+
+    assert temperature([trained, *held_out]) > temperature(held_out)
 
 
 def test_mismatched_tokens_and_empty_docs_train(trained_path):

@@ -67,12 +67,14 @@ class SpotExamples(NamedTuple):
     phrases: np.ndarray
 
     @classmethod
-    def of(cls, linker: Linker, evidence: SpotEvidence, texts: Sequence[LabelledText]) -> Self:
+    def of(
+        cls, linker: Linker, evidence: SpotEvidence, texts: Sequence[LabelledText], weighs_states: bool
+    ) -> Self:
         spots = evidence.spots
         found = np.array(list(verdicts(spots, texts)), np.float32)
         kept = ~np.isnan(found) | [text.is_open_at(spot) for spot, text in zip(spots, texts, strict=True)]
         arrays = (
-            np.hstack([evidence.features, evidence.states]),
+            np.hstack([evidence.features, evidence.states]) if weighs_states else evidence.features,
             spotter_logits(linker, evidence, Lessons()),
             spotter_logits(linker, evidence, linker.lessons),
             found,

@@ -1,10 +1,13 @@
 """Prepares a linker for fine-tuning: it learns of the new entities, names and counts."""
 
+import copy
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from spacy_el.catalog.added_names import AddedNames
 from spacy_el.catalog.catalog import Catalog
 from spacy_el.catalog.counting import build_profiles, fit_topic_space
 from spacy_el.catalog.evidence import Evidence
@@ -39,6 +42,7 @@ def grow_linker(
     added_kb: KnowledgeBase | None = None,
     restrict: bool = False,
     urls: Mapping[str, str] | None = None,
+    shares_encoder: bool = False,
 ) -> tuple[Linker, Counted]:
     """`start` is a trained linker, which is used up, or the architecture of a new one.
 
@@ -91,14 +95,21 @@ def grow_linker(
     linker = Linker(network, catalog, fine_tuned_entities=seen)
     if base is not None:
         linker.temperature, linker.lessons = base.temperature, base.lessons
-    if new and linker.gazetteer is not None:
+    if shares_encoder:
+        # They weigh the states of the linker's own encoder.
+        linker.lessons = replace(linker.lessons, context=())
+    # A knowledge base may have counted texts that these weights never learned from.
+    untaught = new if base and base.fine_tuned_entities else distinct
+    if untaught and linker.gazetteer is not None:
         old_names = build_name_index(uncounted, known_names or None)
+        # Entities that were added by hand are now stored, and the old index lacks their names.
+        old_edits = copy.copy(catalog.edits)
+        old_edits.names = AddedNames(uncounted)
         old_catalog = Catalog(
-            kb, profiles, network.tokenizer, catalog.edits, table_rows=table_rows, names=old_names
+            kb, profiles, network.tokenizer, old_edits, table_rows=table_rows, names=old_names
         )
-        linker.lessons = learn_lessons(
-            Linker(network.eval(), old_catalog, lessons=linker.lessons), linker, new
-        )
+        before = Linker(network.eval(), old_catalog, lessons=linker.lessons)
+        linker.lessons = learn_lessons(before, linker, untaught, weighs_states=not shares_encoder)
     return linker, Counted([document.identity for document in distinct], together)
 
 

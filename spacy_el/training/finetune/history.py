@@ -3,10 +3,11 @@
 It is kept in the knowledge base's metadata, and so goes wherever those counts go.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from spacy_el.catalog.profiles import Profiles
 from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.storage.store import digest
 
@@ -33,3 +34,12 @@ class History:
         return KnowledgeBase(
             {**kb.meta, _KEY: stored, "identity": digest(kb.identity, repr(stored))}, kb.parts
         )
+
+
+def with_histories(kb: KnowledgeBase, sources: Iterable[tuple[KnowledgeBase, Profiles]]) -> KnowledgeBase:
+    """`kb` was merged from the sources, whose articles `carry_profiles` numbers on in this order."""
+    articles, first = {}, 0
+    for source, profiles in sources:
+        articles |= {identity: first + number for identity, number in History.of(source).articles.items()}
+        first += profiles.n_articles
+    return History(articles, frozenset()).written_into(kb) if articles else kb

@@ -29,8 +29,13 @@ _Sighting = tuple[str, Matches, str]
 
 
 @torch.no_grad()
-def learn_lessons(before: Linker, after: Linker, documents: Sequence[GoldDocument]) -> Lessons:
-    """`after` has counted the documents' names. `before` has not, and sees them as it will see new ones."""
+def learn_lessons(
+    before: Linker, after: Linker, documents: Sequence[GoldDocument], *, weighs_states: bool = True
+) -> Lessons:
+    """`after` has counted the documents' names. `before` has not, and sees them as it will see new ones.
+
+    `weighs_states` is false where the network's own encoder is not the one that will read new texts.
+    """
     texts = [LabelledText.of(gold, after.catalog) for gold in documents]
     if before.gazetteer is None:
         return before.lessons
@@ -49,7 +54,7 @@ def learn_lessons(before: Linker, after: Linker, documents: Sequence[GoldDocumen
         if sum(len(part.phrases) for part in examples) < _MAX_SPOTS and (
             evidence := spot_evidence(before, passages, output)
         ):
-            examples.append(SpotExamples.of(before, evidence, texts_of(evidence)))
+            examples.append(SpotExamples.of(before, evidence, texts_of(evidence), weighs_states))
         if evidence := spot_evidence(after, passages, output):
             sightings += _unmarked(evidence, texts_of(evidence))
     labels = {**lessons.labels, **_labels(after.catalog, documents)}
