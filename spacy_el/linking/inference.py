@@ -51,7 +51,7 @@ class Weighed:
     choices: Choices | None = None
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def link_documents(
     linker: Linker, documents: Sequence[Document], settings: LinkSettings, encode: Encode | None = None
 ) -> list[DocumentLinks]:
