@@ -38,7 +38,7 @@ class History:
 
 def with_histories(kb: KnowledgeBase, sources: Iterable[tuple[KnowledgeBase, Profiles]]) -> KnowledgeBase:
     """`kb` was merged from the sources, whose articles `carry_profiles` numbers on in this order."""
-    articles, first = {}, 0
+    articles, first = dict[str, int](), 0
     for source, profiles in sources:
         articles |= {identity: first + number for identity, number in History.of(source).articles.items()}
         first += profiles.n_articles
