@@ -13,7 +13,8 @@ import pickle
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
+from itertools import product
 from pathlib import Path
 from typing import TypeVar
 
@@ -26,10 +27,11 @@ from scripts.matcher.examples import Examples, Recorder, linker_of
 from scripts.matcher.judges import fit_chooser, fit_matcher, fit_referee, fit_spotter
 from scripts.matcher.labels import Labeller
 from scripts.matcher.lists import ListDrawer
-from scripts.matcher.names import drawn_lists, field_lists, lookalikes, near_misses
+from scripts.matcher.names import NamedList, drawn_lists, field_lists, near_misses
 from scripts.matcher.redirects import follow_redirects
 from scripts.matcher.texts import read_corpus
 from scripts.matcher.usage import count_usage
+from scripts.matcher.word_swaps import lookalikes, paraphrases
 from scripts.matcher.worlds import World, WorldDrawer, field_worlds
 from spacy_el.gazetteer.usage import TABLE_PATH
 from spacy_el.kb.records import NO_ENTITY
@@ -44,6 +46,11 @@ from spacy_el.training.finetune.match_examples import MatchExamples
 # These state no licence that lets a shipped model learn from them, or have no training part.
 _UNUSED_SETS = ("skills", "job-titles", "gsc", "lgl", "nerel")
 _N_NAMED_LISTS, _N_PARAGRAPHS, _N_SENSES = 80, 60, 250
+_DRAWN_NAMES = {
+    "wikipedia": [drawn_lists, near_misses],
+    "lookalikes": [lookalikes],
+    "paraphrases": [paraphrases],
+}
 _N_WORLDS = {"wikipedia": 48, "local": 10, "tricky": 10, "senses": 4}
 
 _Kept = TypeVar("_Kept")
@@ -99,26 +106,23 @@ class Workflow:
 
     @cached_property
     def names(self) -> dict[str, MatchExamples]:
-        def record(source: str) -> MatchExamples:
-            drawn = (
-                named
-                for seed in self._seeds(_N_NAMED_LISTS)
-                for draw in ([lookalikes] if source == "lookalikes" else [drawn_lists, near_misses])
-                for named in draw(self.lists, seed)
-            )
-            lists = self.kept(
-                f"names/{source}",
-                lambda: list(field_lists(self.field(source)) if source in FIELDS else drawn),
-            )
-            examples = MatchExamples.concatenate(
-                [named.examples(weights_for(named.language).word_space) for named in lists]
-            )
+        def draw(source: str) -> list[NamedList]:
+            if source in FIELDS:
+                return list(field_lists(self.field(source)))
+            draws = product(self._seeds(_N_NAMED_LISTS), _DRAWN_NAMES[source])
+            return [named for seed, drawn in draws for named in drawn(self.lists, seed)]
+
+        def record(source: str) -> MatchExamples | None:
+            lists = self.kept(f"names/{source}", lambda: draw(source))
+            parts = [named.examples(weights_for(named.language).word_space) for named in lists]
+            if not parts:
+                return None
+            examples = MatchExamples.concatenate(parts)
             return replace(examples, features=examples.features.half())
 
-        sources = (*self.sets, "wikipedia", "lookalikes")
-        return {
-            source: self.kept(f"examples/names-{source}", lambda s=source: record(s)) for source in sources
-        }
+        sources = (*self.sets, *_DRAWN_NAMES)
+        found = {source: self.kept(f"examples/names-{source}", partial(record, source)) for source in sources}
+        return {source: examples for source, examples in found.items() if examples}
 
     def _worlds(self, source: str) -> Iterator[World]:
         if source in FIELDS:

@@ -20,7 +20,7 @@ from spacy_el.training.finetune.match_examples import MatchExamples
 # A missed link costs F1 more than a wrong one does.
 _WEIGHT_OF_NIL, _WEIGHT_OF_MENTION = 0.7, 2.2
 # Whoever marks a phrase in lower case mostly knows that it is of the list's kind.
-_WEIGHT_OF_NIL_PHRASE, _IS_LOWERCASE = 0.2, MATCH_FEATURES.index("mention_is_lowercase")
+_WEIGHT_OF_NIL_PHRASE, _IS_LOWERCASE = 0.3, MATCH_FEATURES.index("mention_is_lowercase")
 # A user wants their own id for what Wikipedia has too.
 _WEIGHT_OF_LISTED, _WEIGHT_OF_NEW_SENSE = 4.0, 1.5
 _WEIGHT_OF_LOCAL_NEWS = 4.0
@@ -35,7 +35,9 @@ _SHARES_OF_SPOTS = {
 }
 _SHARE_OF_CRAFT_SET = 0.25
 # For the matcher a set counts by the root of its size, and Wikipedia as much as ten sets of a thousand.
-_SHARES_OF_NAMES, _WEIGHT_OF_TEXTS = {"wikipedia": 300, "lookalikes": 70}, 0.6
+_SHARES_OF_NAMES, _WEIGHT_OF_TEXTS = {"wikipedia": 300, "lookalikes": 70, "paraphrases": 60}, 0.6
+# With fewer wrong swaps than right ones, any swapped word would pass for a synonym.
+_COUNT_OF_SIBLING = 6
 
 Sources = Mapping[str, Sequence[Examples]]
 
@@ -58,9 +60,12 @@ def _is_from(sources: Sources, wanted: str) -> Tensor:
 
 
 def fit_matcher(sources: Mapping[str, MatchExamples], left_out: Collection[str]) -> Judge:
-    def weights(source: str, n_names: int) -> Tensor:
-        share = n_names**0.5 * (1 if source in NAME_SETS else _WEIGHT_OF_TEXTS)
-        return torch.full((n_names,), _SHARES_OF_NAMES.get(source, share) / n_names)
+    def weights(source: str, names: MatchExamples) -> Tensor:
+        share = len(names) ** 0.5 * (1 if source in NAME_SETS else _WEIGHT_OF_TEXTS)
+        counts = torch.where(
+            names.is_right.any(dim=1), 1, _COUNT_OF_SIBLING if source == "paraphrases" else 1
+        )
+        return _SHARES_OF_NAMES.get(source, share) * counts / counts.sum()
 
     kept = {source: part for source, part in sources.items() if _is_kept(source, left_out)}
     examples = MatchExamples.concatenate(list(kept.values()))
@@ -70,7 +75,7 @@ def fit_matcher(sources: Mapping[str, MatchExamples], left_out: Collection[str])
         of_nil = torch.where(batch.features[:, 0, _IS_LOWERCASE] > 0, _WEIGHT_OF_NIL_PHRASE, _WEIGHT_OF_NIL)
         return batch.losses(logits) * torch.where(batch.is_right.any(dim=1), 1, of_nil)
 
-    drawn_by = torch.cat([weights(source, len(part)) for source, part in kept.items()])
+    drawn_by = torch.cat([weights(source, part) for source, part in kept.items()])
     return fit(MATCH_FEATURES, MATCH_SIGNS, examples.features, drawn_by, losses, n_steps=600, batch_size=128)
 
 

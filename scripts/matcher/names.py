@@ -7,14 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from rapidfuzz.distance import OSA
 from rapidfuzz.fuzz import ratio
 from rapidfuzz.process import extract
 
 from benchmarks.accuracy.list_peers import open_kb, written_out
 from benchmarks.sets.fields import ListSet
 from scripts.matcher.corruption import OTHER, rewritten
-from scripts.matcher.lists import KINDS, LEGAL_FORMS, PREFIX, VOCABULARIES, ListDrawer, Style, cased_like
+from scripts.matcher.lists import KINDS, LEGAL_FORMS, PREFIX, ListDrawer, Style, cased_like
 from spacy_el.gazetteer.gazetteer import Gazetteer
 from spacy_el.gazetteer.matching import MATCH_FEATURES
 from spacy_el.gazetteer.name_index import ListedEntity, index_names
@@ -27,7 +26,7 @@ from spacy_el.training.finetune.match_examples import MatchExamples, match_examp
 
 _MAX_NAMES_OF_FIELD, _N_NAMES_OF_DRAWN_LIST = 2500, 250
 _MAX_DRAWN_ENTITIES, _N_SHORT_LISTS = 4000, 6
-_SHARE_OF_SISTERS, _MIN_RATIO, _MAX_DISTANCE = 0.85, 80, 0.25
+_SHARE_OF_SISTERS = 0.85
 _PLAIN_FEATURES = ("trigram_cosine", "vector_cosine", "mention_by_meaning", "described_share", "is_acronym")
 _PLAIN_COLUMNS = [MATCH_FEATURES.index(name) for name in (*_PLAIN_FEATURES, "usual_title_share")]
 
@@ -144,35 +143,6 @@ def near_misses(lists: ListDrawer, seed: int) -> Iterator[NamedList]:
 def _may_be_sisters(*names: str) -> bool:
     """As "Zentrix GmbH" and "Zentrix Ltd" are."""
     return len({normalize(name).family_of_form for name in names} - {""}) > 1
-
-
-def lookalikes(lists: ListDrawer, seed: int) -> Iterator[NamedList]:
-    """Titles that a few letters of one word tell apart. One of each pair is listed, and is misspelt too."""
-    rng = random.Random(f"lookalikes {seed}")
-    kind = rng.choice(["science", "science", "diseases", "concepts", "people", "places", "companies"])
-    titles = {without_qualifier(title_of(key)): key for key in lists.pools[kind] if lists.entities[key].views}
-    names, listed, answers = sorted(titles), {}, {}
-    for title in rng.sample(names, min(len(names), _N_NAMES_OF_DRAWN_LIST)):
-        for other, _, _ in extract(title, names, scorer=ratio, score_cutoff=_MIN_RATIO, limit=2)[1:]:
-            if _are_lookalikes(title, other) and title not in listed and other not in answers:
-                listed[other], answers[title] = Entity(titles[other], name=other), {titles[title]}
-                name, meant = rewritten(other, titles[other], False, rng)
-                answers[name] = {meant}
-    if kind in VOCABULARIES:
-        answers = {name.lower() if name[1:].islower() else name: keys for name, keys in answers.items()}
-    if listed:
-        yield NamedList(list(listed.values()), answers)
-
-
-def _are_lookalikes(*titles: str) -> bool:
-    ours, theirs = ({word.folded for word in normalize(title).content} for title in titles)
-    if (
-        len(ours - theirs) != 1
-        or len(theirs - ours) != 1
-        or normalize(titles[0]).key == normalize(titles[1]).key
-    ):
-        return False
-    return all(map(str.isalpha, ours ^ theirs)) and OSA.normalized_distance(*(ours ^ theirs)) <= _MAX_DISTANCE
 
 
 def _a_name(lists: ListDrawer, key: str, kind: str, rng: random.Random) -> tuple[str, str]:

@@ -115,7 +115,9 @@ class Catalog:
 
     @cached_property
     def _listed_piece_counts(self) -> np.ndarray:
-        pieces = self.profiles.descriptions.take(self.kb.own_rows).values if self.profiles else []
+        pieces = (
+            self.profiles.descriptions.take(self.kb.own_rows).values if self.profiles else np.zeros(0, int)
+        )
         return np.bincount(pieces, minlength=self.tokenizer.n_ids)
 
     def row(self, key: str) -> int:

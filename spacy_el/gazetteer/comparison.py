@@ -315,7 +315,7 @@ class Comparison:
             np.float32,
         )
         np.maximum.accumulate(found[: Likeness.VARIANT + 1], out=found[: Likeness.VARIANT + 1])
-        is_near = (distance <= shorter // _LETTERS_PER_LOOKALIKE) & (found[Likeness.VARIANT] == 0)
+        is_near = (distance <= (shorter // _LETTERS_PER_LOOKALIKE).clip(1)) & (found[Likeness.VARIANT] == 0)
         # A name is not derived as a word is, so "Marvelous" is not "Marvel".
         is_derived_name = (
             has_same_root & ~is_inflected & (table.case[[ours, theirs]] > Case.LOWER).all(axis=0)

@@ -134,7 +134,8 @@ def _is_reordered(c: Comparison) -> np.ndarray:
     is_first = np.diff(ours, prepend=-1) > 0
     pairs, theirs = c.mention.pair[ours[is_first]], theirs[is_first]
     steps_back = (np.diff(theirs) < 0) & (np.diff(pairs) == 0)
-    return np.bincount(pairs[1:][steps_back], minlength=len(c.same_letters)) > 0
+    # A repeated word seems to step back, as in "H1N1".
+    return (np.bincount(pairs[1:][steps_back], minlength=len(c.same_letters)) > 0) & ~c.same_letters
 
 
 def _case_change(changes: Callable[[_Cases], np.ndarray]) -> _Feature:

@@ -8,7 +8,7 @@ import numpy as np
 
 from spacy_el.gazetteer.comparison import Comparison
 from spacy_el.gazetteer.features import NAME_FEATURES
-from spacy_el.gazetteer.normalize import Case, NormalName
+from spacy_el.gazetteer.normalize import IS_UNSPACED, Case, NormalName
 from spacy_el.model.matcher import Judge
 from spacy_el.storage.ragged import Ragged
 
@@ -31,6 +31,8 @@ _MAX_NEAR_NAMESAKES = 64
 _MAX_LOGIT = 30
 # Or a slight fit of a description would make an alias beat another entity's main name.
 _SHARPNESS = 2
+# Three digits after the mark may be thousands.
+_DECIMAL = re.compile(r"\d+(?:[.,](?!\d{3}\b)\d+)+")
 _DIRECTION = re.compile(" (?:v|vs|versus|to|of|for|in|on) ")
 # A use in the other case counts for this much.
 _OTHER_CASE_WEIGHT = 0.1
@@ -157,7 +159,7 @@ def list_senses(
 def _is_contradicted(comparison: Comparison, mentions: np.ndarray, features: np.ndarray) -> np.ndarray:
     """(n_pairs,) whether the name has the mention's stems and yet is plainly another.
 
-    So is "MAP1K2" to "MAP2K1", and "Siemens Ltd" to "Siemens AG" or "Mario" to "Maria" if both are listed.
+    So is "MAP1K2" to "MAP2K1", and "25 mg" to "2.5 mg", and "Siemens Ltd" to "Siemens AG" if both are listed.
     """
 
     def has(feature: str) -> np.ndarray:
@@ -165,26 +167,35 @@ def _is_contradicted(comparison: Comparison, mentions: np.ndarray, features: np.
 
     is_verbatim = has("same_letters") & ~has("replaces_legal_form")
     has_verbatim = np.bincount(mentions, is_verbatim & has("same_text"))[mentions] > 0
-    is_outdone = has_verbatim & ~is_verbatim & ~has("mention_has_lowercase_word")
-    is_swapped = has("same_stems") & has("is_reordered")
-    for pair in np.flatnonzero(is_swapped).tolist():
+    # An article or a comma makes no other name.
+    has_same_words = (features[:, [_COLUMNS["mention_by_same"], _COLUMNS["name_by_same"]]] > 0.999).all(
+        axis=1
+    )
+    is_other = ~is_verbatim & (~has_same_words | has("replaces_legal_form"))
+    found = has("same_stems") & has_verbatim & is_other & ~has("mention_has_lowercase_word")
+    may_differ = has("same_stems") & ~has("same_text") & (has("is_reordered") | has("mention_has_number"))
+    for pair in np.flatnonzero(may_differ & ~found).tolist():
         names = (comparison.names[side.numbers[pair]] for side in (comparison.mention, comparison.name))
-        is_swapped[pair] = _swaps_parts(*names)
-    return (has("same_stems") & is_outdone) | is_swapped
+        found[pair] = _differs_in_order(*names)
+    return found
 
 
-def _swaps_parts(mention: NormalName, name: NormalName) -> bool:
-    """Whether they have their numbers in another order, or the two sides of a "v." or a "to"."""
-    parts = ((parts_of(mention), parts_of(name)) for parts_of in (_numbers, _sides))
-    return any(ours != theirs and sorted(ours) == sorted(theirs) for ours, theirs in parts)
+def _differs_in_order(mention: NormalName, name: NormalName) -> bool:
+    """Whether their digits or decimal points lie otherwise, or parts are swapped whose order tells."""
+    ours, theirs = _parts_in_order(mention), _parts_in_order(name)
+    return _figures(mention) != _figures(name) or (ours != theirs and sorted(ours) == sorted(theirs))
 
 
-def _numbers(name: NormalName) -> list[str]:
-    return [word.stem for word in name.words if word.stem.isdigit()]
+def _figures(name: NormalName) -> tuple[str, list[str]]:
+    own = name.text if name.n_own == len(name.content) else name.text.rpartition(" (")[0] or name.text
+    decimals = [found.replace(",", ".") for found in _DECIMAL.findall(own)]
+    return "".join(word.stem for word in name.words if word.stem.isdigit()), decimals
 
 
-def _sides(name: NormalName) -> list[str]:
-    return _DIRECTION.split(" ".join(word.folded for word in name.words))
+def _parts_in_order(name: NormalName) -> list[str]:
+    """The sides of a "v." or a "to", or the characters of a script without spaces."""
+    words = [word.folded for word in name.words]
+    return words if all(map(IS_UNSPACED.match, words)) else _DIRECTION.split(" ".join(words))
 
 
 def _described_weight(

@@ -133,7 +133,7 @@ def normalize(text: str, language: str = "en") -> NormalName:
     brackets = _BRACKETS_AT_END.search(text) if text.endswith(")") else None
     own = text[: brackets.start()] if brackets else text
     words, legal_form = words_of(own, language) or [word_of(own, language)], ""
-    while len(words) > 1 and (words[-1].folded in LEGAL_FORMS or (legal_form and words[-1].folded == "and")):
+    while len(words) > 1 and (_ends_in_form(words, language) or (legal_form and words[-1].folded == "and")):
         legal_form = LEGAL_FORMS.get(words.pop().folded, legal_form)
     generic = [words.pop()] if legal_form and len(words) > 1 and words[-1].folded in _GENERIC_WORDS else []
     # A function word at either end joins nothing, and so is part of the name: "ON Semiconductor".
@@ -149,6 +149,15 @@ def normalize(text: str, language: str = "en") -> NormalName:
         content = content + [word for word in words_of(brackets[1], language) if word.code]
     letters = "".join([word.folded for word in words])
     return NormalName(text, tuple(words), tuple(content), n_main, n_own, legal_form, letters)
+
+
+def _ends_in_form(words: Sequence[Word], language: str) -> bool:
+    """An English firm's name has capitals, so there is no legal form in "Blood group AB"."""
+    *_, before, last = words
+    ends_term = (
+        language in ENGLISH and len(words) > 2 and before.code and before.case == Case.LOWER < last.case
+    )
+    return last.folded in _MIXED_FORMS or (last.folded in LEGAL_FORMS and not ends_term)
 
 
 def words_of(text: str, language: str = "en") -> list[Word]:

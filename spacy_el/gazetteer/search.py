@@ -5,6 +5,8 @@ from itertools import accumulate, chain
 from zlib import crc32
 
 import numpy as np
+from rapidfuzz.fuzz import ratio
+from rapidfuzz.process import extract
 
 from spacy_el.gazetteer.name_index import NameIndex, whole_keys
 from spacy_el.gazetteer.normalize import KEY_MODULUS, NormalName, Word, normalize
@@ -16,6 +18,7 @@ from spacy_el.storage.ragged import Ragged
 
 # How many names each key gives, and each kind of search.
 _MAX_BY_KEY, _MAX_BY_OTHER_KEY, _MAX_BY_SEARCH = 12, 4, 8
+_MAX_WITH_ONE_KEY, _MAX_READ_BY_KEY = 36, 2000
 _MAX_WORDS_OF_PART = 10
 # A word takes another's place in a key only if their vectors are this near.
 _MIN_COSINE_IN_KEY = 0.65
@@ -32,7 +35,11 @@ class NameSearch:
         # Alone, "5" is not "V".
         is_numeral = len(name.words) == 1 and name.words[0].stem.isdigit()
         keys = [name.letters_key] if is_numeral else sorted(whole_keys(name))
-        return self.index.tables["keys"].names_with(keys, _MAX_BY_KEY)
+        numbers = list(dict.fromkeys(self.index.tables["keys"].names_with(keys, _MAX_READ_BY_KEY)))
+        # Sister firms share a key, and the one that is written must not be cut off.
+        others = {number: self.index.names[number] for number in numbers[_MAX_WITH_ONE_KEY:]}
+        nearest = extract(name.text, others, scorer=ratio, processor=str.lower, limit=_MAX_BY_OTHER_KEY)
+        return numbers[:_MAX_WITH_ONE_KEY] + [number for _, _, number in nearest]
 
     def by_usage(self, name: NormalName) -> list[int]:
         """The names that it begins, and those that it usually stands for."""

@@ -15,7 +15,7 @@ _MAX_JOINED_WORDS, _REACH_OF_CHANGE = 5, 2
 # The first words of more names than this are no short form.
 _MAX_NAMES_OF_HEAD = 4
 _CONJUNCTIONS = ("and", "or")
-_MAX_CONJUNCTS, _MAX_LEGAL_FORMS = 3, 2
+_MAX_CONJUNCTS, _MAX_LEGAL_FORMS = 3, 4
 
 
 class Run(NamedTuple):
@@ -30,14 +30,18 @@ class Run(NamedTuple):
     end: int = -1
 
 
-def find_runs(search: NameSearch, words: Sequence[Word]) -> set[Run]:
+def find_runs(searches: Sequence[NameSearch], words: Sequence[Word]) -> set[Run]:
     """Runs may overlap. The time is linear in the text, for any list."""
     codes = np.array([word.code for word in words], np.uint64)
-    spans = {*_by_words(search, words, codes), *_by_letters(search, words)}
+    spans = {
+        span
+        for search in searches
+        for span in (*_by_words(search, words, codes), *_by_letters(search, words))
+    }
     runs = {Run(first, last) for first, last in spans}
     for first, last in spans:
         runs.update(Run(first, end) for end in _legal_forms(words, last))
-        runs.update(_conjuncts(search, words, first, last))
+        runs.update(_conjuncts(searches, words, first, last))
     return runs
 
 
@@ -104,11 +108,11 @@ def _legal_forms(words: Sequence[Word], last: int) -> Iterator[int]:
             return
 
 
-def _conjuncts(search: NameSearch, words: Sequence[Word], first: int, last: int) -> Iterator[Run]:
+def _conjuncts(searches: Sequence[NameSearch], words: Sequence[Word], first: int, last: int) -> Iterator[Run]:
     """The words that are coordinated with the first or the last of a run, and make a name with the rest."""
     if first == last:
         return
-    key, keys = sum(word.code for word in words[first : last + 1]), search.index.tables["keys"]
+    key = sum(word.code for word in words[first : last + 1])
     sides = (
         (range(first - 1, max(first - 2 - _MAX_CONJUNCTS, -1), -1), first, (first + 1, last)),
         (range(last + 1, min(last + 2 + _MAX_CONJUNCTS, len(words))), last, (first, last - 1)),
@@ -123,8 +127,8 @@ def _conjuncts(search: NameSearch, words: Sequence[Word], first: int, last: int)
             # After the run, any word might follow "and". Only a letter or a number is clearly of its kind.
             if replaced == last and not (len(words[place].folded) == 1 or words[place].stem.isdigit()):
                 break
-            if not words[place].code or not keys.names_with(
-                [(key - words[replaced].code + words[place].code) % KEY_MODULUS], 1
-            ):
+            changed = [(key - words[replaced].code + words[place].code) % KEY_MODULUS]
+            is_listed = any(search.index.tables["keys"].names_with(changed, 1) for search in searches)
+            if not (words[place].code and is_listed):
                 break
             yield Run(place, place, *shared)

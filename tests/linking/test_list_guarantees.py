@@ -138,6 +138,8 @@ def test_a_users_name_wins_unless_the_text_means_another_thing(beside_wikipedia,
         ("de", "Göttingen", "Der Zug hält heute nicht in Goettingen.", "Goettingen"),
         ("de", "Marbeck", "Die Marbeck-Aktie fiel am Montag.", "Marbeck"),
         ("fr", "Airbus", "Les commandes d'Airbus augmentent.", "Airbus"),
+        ("fr", "Airbus", "Ils ont choisi Boeing et non Airbus.", "Airbus"),
+        ("de", "Marbeck GmbH & Co. KG", "Die Marbeck GmbH & Co. KG liefert.", "Marbeck GmbH & Co. KG"),
         ("it", "Abruzzo", "I monti dell'Abruzzo sono alti.", "Abruzzo"),
         ("tr", "Ankara", "Yarın sabah Ankara'dan döneceğiz.", "Ankara"),
         ("pl", "Częstochowa", "Pracuję w Częstochowie od maja.", "Częstochowie"),
@@ -169,6 +171,13 @@ def test_a_name_is_found_as_its_language_writes_it(language, name, text, found):
         (["Smith v. Jones"], "The court cited [Jones v. Smith].", []),
         (["London to Paris"], "She booked [Paris to London].", []),
         (["Zentrix Ltd"], "We paid [Zentrix GmbH].", []),
+        (["Zentrix Ltd"], "We paid Zentrix GmbH in May.", []),
+        (["Vexaban 2.5 mg"], "She takes [Vexaban 25 mg].", []),
+        (["Section 1.12"], "See [Section 11.2].", []),
+        (["1,1,1-trichloroethane"], "It is [1,1,2-trichloroethane].", []),
+        (["Blood group AB"], "They drew [blood].", []),
+        (["上海"], "[海上]", []),
+        (["Boston", "Chicago"], "She joined Boston Dynamics.", []),
         (["Hypertension"], "He has [hypotension].", []),
         (["Hypokalemia"], "He has [hyperkalemia].", []),
         (["Prednisone"], "She takes [prednisolone].", []),
@@ -191,6 +200,17 @@ def test_names_that_are_nearly_alike_stay_apart(entries, text, expected):
 )
 def test_a_slip_is_no_other_name(name, written):
     assert links_in(with_list([name]), f"They wrote [{written}].") == {written: name}
+
+
+def test_the_written_name_is_found_among_many_with_its_words():
+    names = [f"Zentrix ({letter}{other} branch)" for letter in "ABCDEFGH" for other in "aeiouy"]
+    assert links_in(with_list([*names, "Zentrix SpA"]), "[Zentrix SpA]") == {"Zentrix SpA": "Zentrix SpA"}
+
+
+def test_an_article_does_not_rule_a_namesake_out():
+    paper = {"name": "The Quenlor", "description": "A daily newspaper"}
+    nlp = with_list([paper, {"name": "Quenlor", "description": "An insurance company"}])
+    assert links_in(nlp, "She is a reporter at the [Quenlor] newspaper.") == {"Quenlor": "The Quenlor"}
 
 
 def test_a_region_without_a_population_beats_a_village_of_its_name(tmp_path):

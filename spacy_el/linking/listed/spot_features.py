@@ -120,9 +120,9 @@ class SpotEvidence:
         return kind_probabilities(self.linker.catalog.kind_codes(self.rows))
 
     @property
-    def chance(self) -> float:
+    def chance(self) -> np.ndarray:
         """About 1 for a gazetteer of the world."""
-        return 5 * self.patterns.chance_of_name
+        return np.array(5 * self.patterns.chance_of_name)
 
     @cached_property
     def cases(self) -> np.ndarray:
@@ -271,7 +271,7 @@ SPOT_FEATURES = FeatureSet[SpotEvidence](
         "chance_of_untagged": lambda e: e.chance * (1 - e.name_probabilities[:, _LAST]),
         "chance_of_lowercase": lambda e: e.chance * e.loses_proper_capital,
         "chance_within_name": lambda e: (
-            min(e.chance, 0.5) * (e.cues.n_outer_before + e.cues.n_outer_after > 0)
+            e.chance.clip(max=0.5) * (e.cues.n_outer_before + e.cues.n_outer_after > 0)
         ),
         "is_famous_otherwise": lambda e: e.patterns.is_famous_otherwise,
         **_cues("is_defined_otherwise", "outer_is_person_or_place", "has_loose_end"),

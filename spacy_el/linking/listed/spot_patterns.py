@@ -39,7 +39,10 @@ class SpotPatterns:
     def floors(self) -> np.ndarray:
         floors = np.where(self._is_likely, _LOGIT_OF_PATTERN - _COST_OF_CHANCE * self.chance_of_name, -np.inf)
         is_as_written = self.is_sure & self._lacks("loses_first_capital", "loses_later_capital")
-        floors[is_as_written | self._locates_outer] = _LOGIT_OF_PATTERN
+        # Only a gazetteer asks for the place in "Boston Dynamics".
+        in_gazetteer = min(_COST_OF_CHANCE * self.chance_of_name - _LOGIT_OF_PATTERN, _LOGIT_OF_PATTERN)
+        floors = np.where(self._locates_outer, np.maximum(floors, in_gazetteer), floors)
+        floors[is_as_written] = _LOGIT_OF_PATTERN
         return floors
 
     @property
@@ -61,6 +64,7 @@ class SpotPatterns:
             + cues.ends_with_article * self._has("loses_capital_letter")
             + cues.starts_with_qualifier * self._lacks("mention_is_lowercase")
             + self._has("is_reordered", "adds_punctuation")
+            + self._has("replaces_family_of_form")
         )
         return (self.matched["drops_head_of_term"] > 0.5) | (by_chance > 0)
 

@@ -25,7 +25,8 @@ _MAX_WORDS_OF_SHORT_FORM = 3
 # In a script without spaces, so many characters are a name wherever the tokenizer has cut.
 _MIN_LENGTH_ACROSS_WORDS = 5
 _SHORTENED_WORD = regex.compile(r"\b\p{Lu}\p{Ll}{0,3}\. $")
-_NEGATING_PREFIX = regex.compile(r"\b(?:[Nn]on-|non )$")
+# With the first letter of the spot, since "non Airbus" is a name in French.
+_NEGATING_PREFIX = regex.compile(r"\b(?:[Nn]on-\X|non \p{Ll})$")
 # The spots of one word are compared pairwise.
 _MAX_LENGTH_OF_WORD = 1000
 _TAKES_PARTICLES = regex.compile(r"\p{Hangul}{2}$")
@@ -135,7 +136,7 @@ def _spelled_names(gazetteer: Gazetteer, passages: Sequence[Passage]) -> list[li
             found += WORD.finditer(passage.document.words.plain, *bounds)
             owners += [number] * (len(found) - len(owners))
     words, spots = [word_of(word[0], gazetteer.language) for word in found], [list[Spot]() for _ in passages]
-    for run in sorted({run for search in gazetteer.searches if words for run in find_runs(search, words)}):
+    for run in sorted(find_runs(gazetteer.searches, words) if words else ()):
         if len({owners[word] for word in (run if run.end >= 0 else run[:2])}) > 1:
             continue
         passage = passages[owners[run.first]]
@@ -190,7 +191,7 @@ def _placed(passage: Passage, spots: Sequence[Spot]) -> Iterator[Spot]:
     for spot, first, last in zip(spots, firsts.tolist(), lasts.tolist(), strict=True):
         if first > last or blocks[first] != blocks[last] or ends[first] - starts[first] > _MAX_LENGTH_OF_WORD:
             continue
-        if _NEGATING_PREFIX.search(plain[max(spot.start - 5, 0) : spot.start]):
+        if _NEGATING_PREFIX.search(plain[max(spot.start - 5, 0) : spot.start + 1]):
             continue
         if plain[spot.end : ends[last]] == ".":
             spot.end += 1
