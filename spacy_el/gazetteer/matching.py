@@ -173,7 +173,10 @@ def _is_contradicted(comparison: Comparison, mentions: np.ndarray, features: np.
     )
     is_other = ~is_verbatim & (~has_same_words | has("replaces_legal_form"))
     found = has("same_stems") & has_verbatim & is_other & ~has("mention_has_lowercase_word")
-    may_differ = has("same_stems") & ~has("same_text") & (has("is_reordered") | has("mention_has_number"))
+    # A repeated number hides a changed one, as in "1,1,1-" and "1,1,2-".
+    is_covered = (features[:, [_COLUMNS["mention_by_stem"], _COLUMNS["name_by_stem"]]] > 0.999).any(axis=1)
+    is_alike = has("same_stems") | (is_covered & (comparison.mention.n_words == comparison.name.n_words))
+    may_differ = is_alike & ~has("same_text") & (has("is_reordered") | has("mention_has_number"))
     for pair in np.flatnonzero(may_differ & ~found).tolist():
         names = (comparison.names[side.numbers[pair]] for side in (comparison.mention, comparison.name))
         found[pair] = _differs_in_order(*names)

@@ -28,6 +28,7 @@ from spacy_el.gazetteer.normalize import normalize
         ("U.S. Steel", "US Steel", True),
         ("fertilisers", "Fertilizer", True),
         ("atria", "atrium", True),
+        ("Blood group AB", "blood", False),
         ("Maria", "Mario", False),
         ("ON Semiconductor", "semiconductors", False),
         ("C++", "C", False),

@@ -2,11 +2,14 @@
 
 from functools import cache
 
+import pytest
 import spacy
 
 from spacy_el.pipeline.weights import load_starter, without_entities
 
 NAME = "entity_linker_pt"
+# The right answers of inputs that the matcher still gets wrong. The manual lists their kinds.
+LIMIT = pytest.mark.xfail(reason="a listed limit of the matcher", strict=True)
 
 
 @cache

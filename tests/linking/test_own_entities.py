@@ -7,10 +7,8 @@ import pytest
 import spacy
 
 from spacy_el.commands.kb_building import BuildOptions, build_kb_folder
+from tests.linking.lists import LIMIT, NAME
 
-NAME = "entity_linker_pt"
-# The right answers of inputs that the matcher still gets wrong. The manual lists their kinds.
-LIMIT = pytest.mark.xfail(reason="a listed limit of the matcher", strict=True)
 LISTS = {
     "signs": """id,name,aliases,description
 seizure,Seizure,Epileptic fit,An episode of abnormal electrical activity in the brain

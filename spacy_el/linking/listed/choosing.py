@@ -22,7 +22,7 @@ from spacy_el.storage.ragged import Ragged
 # The context is asked about entities within so many logits of the best. Near terms go by spelling alone.
 _REACH_OF_NAMESAKES, _REACH_OF_NAMES = 3.0, 0.7
 # Beyond this, more popularity is not to outweigh what the text says.
-_MAX_POPULARITY_RATIO = 500
+_MAX_POPULARITY_RATIO = 200
 _MIN_CHANCE_OF_SAME_KIND = 0.4
 # Of many, the first are kept, and so many more by each way of comparing descriptions with the text.
 _MAX_FIRST, _MAX_BY_DESCRIPTION = 24, 6

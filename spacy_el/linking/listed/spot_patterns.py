@@ -64,7 +64,6 @@ class SpotPatterns:
             + cues.ends_with_article * self._has("loses_capital_letter")
             + cues.starts_with_qualifier * self._lacks("mention_is_lowercase")
             + self._has("is_reordered", "adds_punctuation")
-            + self._has("replaces_family_of_form")
         )
         return (self.matched["drops_head_of_term"] > 0.5) | (by_chance > 0)
 

@@ -87,11 +87,20 @@ def find_spots(
     likely = {number: found for number, found in distinct.items() if found.logit >= _MIN_MATCH_LOGIT}
     mere_words = {number for number, matches in likely.items() if _is_mere_word(matches)}
     uncased = {id(passage) for passage in passages if "".join(passage.word_texts).islower()}
+    # "Zentrix GmbH" is no listed "Zentrix Ltd", and so neither is its first word.
+    sisters = {number for number, matches in distinct.items() if matches.feature("replaces_family_of_form")}
+    sisters_starts = {(id(spot.passage), spot.start) for spot in spots if id(spot.matches) in sisters}
     return [
         spot
         for spot in spots
-        if id(spot.matches) in likely and (id(spot.matches) not in mere_words or id(spot.passage) in uncased)
+        if id(spot.matches) in likely
+        and (id(spot.matches) not in mere_words or id(spot.passage) in uncased)
+        and ((id(spot.passage), spot.start) not in sisters_starts or _is_listed_firm(spot.matches))
     ]
+
+
+def _is_listed_firm(matches: Matches) -> bool:
+    return matches.feature("mention_has_legal_form") > matches.feature("replaces_family_of_form")
 
 
 def _is_mere_word(matches: Matches) -> bool:
