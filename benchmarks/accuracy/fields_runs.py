@@ -103,13 +103,13 @@ class Version:
         return Links(answers_from(stored["given"]), answers_from(stored["detected"]))
 
     def kb(self, listed: ListSet) -> Path:
-        return self.work / f"{listed.name}-kb"
+        return self.work / f"{listed.variant or listed.name}-kb"
 
     def _order(self, job: Job) -> dict:
         listed = job.listed
         inputs = {
             "code": self._code,
-            "list": fingerprint(listed.source, listed.language),
+            "list": fingerprint(listed.source, listed.language, *filter(None, [listed.base])),
             "texts": [gold.text for gold in listed.texts],
             "spans": [list(gold.answers) for gold in listed.texts],
             "detect": not listed.is_names,
@@ -121,6 +121,7 @@ class Version:
             "source": str(listed.source),
             "language": listed.language,
             "model": self.model,
+            "base": listed.base,
             "matcher": job.matcher and str(job.matcher),
             "kb": str(self.kb(listed)),
             "result": str(self.work / f"{listed.name}-{fingerprint(inputs, job.matcher, *dev)}.json"),

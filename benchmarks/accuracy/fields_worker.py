@@ -32,10 +32,9 @@ def option(name: str, value: str | None) -> list[str]:
     return [name, value] if value else []
 
 
-def build(source: Path | str, kb: Path, language: str, model: str | None) -> None:
-    command(
-        "kb", "build", source, "-o", kb, "--language", language, "--workers", 1, *option("--model", model)
-    )
+def build(source: Path | str, kb: Path, language: str, model: str | None, base: str | None = None) -> None:
+    options = *option("--model", model), *option("--base", base)
+    command("kb", "build", source, "-o", kb, "--language", language, "--workers", 1, *options)
 
 
 def current_kb(job: dict) -> Path:
@@ -44,7 +43,7 @@ def current_kb(job: dict) -> Path:
     stamp = kb.with_suffix(".json")
     if not (kb.is_dir() and stamp.is_file() and stamp.read_text() == wanted):
         shutil.rmtree(kb, ignore_errors=True)
-        build(job["source"], kb, job["language"], job["model"])
+        build(job["source"], kb, job["language"], job["model"], job["base"])
         stamp.write_text(wanted)
     return kb
 

@@ -35,13 +35,18 @@ MAX_TEXT_LENGTH, MAX_TOTAL_LENGTH, MAX_NAMES = 5_000, 100_000, 600
 
 @dataclass(frozen=True)
 class ListSet:
-    """`source` is the file that `kb build` reads. `train` is empty if the set has no such part."""
+    """`source` is the file that `kb build` reads. `train` is empty if the set has no such part.
+
+    variant: names a changed list; base: the knowledge base that it is added to
+    """
 
     name: str
     source: Path
     texts: list[GoldText]
     train: list[GoldText]
     language: str = "en"
+    variant: str = ""
+    base: str | None = None
 
     @property
     def is_names(self) -> bool:

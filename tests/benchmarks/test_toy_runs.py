@@ -33,6 +33,10 @@ RUNS = {
         "{data} --work . --sets companies courts --systems peers present --draws 1 --model {model}",
         r"(?s)after 100 labels.*mean of 1: names\*\* \| \d",
     ),
+    "accuracy.additions": (
+        "{data} --work . --sets companies --additions label --model {model}",
+        r"companies \| \d[^|]*\| [+-]\d",
+    ),
     "accuracy.matching": ("{data} --work . --sets firms courts", r"(?s)India.*courts.*TF-IDF \| \d"),
     "accuracy.lists": ("{data}/own-kb --sets gsc --model {model}", r"PhraseMatcher \|.*100"),
     "accuracy.languages": ("{data} --work . --model {model}", r"fr-leads-dev \| \d"),
