@@ -26,6 +26,8 @@ _LETTERS_PER_TYPO, _MAX_LETTERS_OF_SHORT_FORM, _MAX_LETTERS_OF_ENDING = 5, 3, 2
 _LETTERS_PER_LOOKALIKE = 4
 _MIN_LOWERCASE_OF_WORD, _MAX_LOWERCASE_OF_NAME = 0.1, 0.3
 _CONSONANTS = frozenset("bcdfghjklmnpqrstvwxz")
+# No inflection adds a vowel to these endings, or takes it away: "pine" and "pines" are no "pin".
+_CLOSED_ENDING = re.compile(r"(?:[bdgklnprtw]|(?<!u)m|gue)s?$")
 # These are nearly alike, and mean opposite things.
 _PREFIX = re.compile("(hyper)|(hypo)|(micro)|(macro)|(inter)|(intra)|(endo)|(exo)|(ecto)|(homo)|(hetero)")
 # Words are unrelated up to these similarities.
@@ -80,6 +82,7 @@ class WordTable:
         self.has_vowel = np.array([not _CONSONANTS.issuperset(word[1:]) for word in folded])
         self.ends_in_s = np.array([word[-1] == "s" for word in folded])
         self.ends_in_sis = np.array([word.endswith("sis") for word in folded])
+        self.is_closed = np.array([bool(_CLOSED_ENDING.search(word[-4:])) for word in folded])
         self.is_number = np.array([stem[:1].isdigit() for stem in stems])
         self.rarity = np.array(list(map(knowledge.space.rarity, folded)))
         self.is_known = self.rarity <= MAX_RARITY_OF_KNOWN_WORD
@@ -279,6 +282,8 @@ class Comparison:
         if self.knowledge.usage.words:
             # "Synapsis" and "synapse" share a plural, and are two words.
             is_other_noun = is_plural & (table.ends_in_sis[ours] | table.ends_in_sis[theirs])
+            are_known = table.is_known[ours] & table.is_known[theirs]
+            is_other_noun |= are_known & (table.is_closed[ours] != table.is_closed[theirs])
             is_plural, is_inflected = is_plural & ~is_other_noun, is_inflected & ~is_other_noun
             # English inflects a proper name only with an s, so "Nigeria" is no form of "Niger".
             is_proper = table.is_proper[ours] & table.is_proper[theirs]

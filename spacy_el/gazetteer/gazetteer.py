@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import repeat
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -11,7 +10,7 @@ from spacy_el.gazetteer.comparison import Comparison, ListKnowledge, numbered
 from spacy_el.gazetteer.matching import NO_MATCHES, Matches, NameSenses, list_senses
 from spacy_el.gazetteer.name_index import MAX_NAME_LENGTH, NameIndex
 from spacy_el.gazetteer.normalize import CACHE_SIZE, NormalName, normalize, words_of
-from spacy_el.gazetteer.search import NameSearch
+from spacy_el.gazetteer.search import NameSearch, Reach
 from spacy_el.gazetteer.usage import usage_in
 from spacy_el.gazetteer.vocabulary import Vocabulary
 from spacy_el.gazetteer.word_space import WordSpace
@@ -54,26 +53,23 @@ class Gazetteer:
             for index in indexes
         ]
         self._describing_codes = lru_cache(CACHE_SIZE)(self._read_description)
-        self._matches: dict[tuple[str, bool], Matches] = {}
+        self._matches: dict[tuple[str, Reach], Matches] = {}
 
     def normalize(self, text: str) -> NormalName:
         return normalize(text[:MAX_NAME_LENGTH], self.language)
 
-    def match(self, texts: Sequence[str], *, widely: bool = True) -> list[Matches]:
-        """The entities that each text may name.
-
-        A text that is no name with a word changed is searched for only if `widely`.
-        """
+    def match(self, texts: Sequence[str], reach: Reach = Reach.NEAREST) -> list[Matches]:
+        """The entities that each text may name."""
         if len(self._matches) > _MAX_CACHED_MENTIONS:
             self._matches = {}
         known = self._matches
-        new = [text for text in dict.fromkeys(texts) if (text, widely) not in known]
+        new = [text for text in dict.fromkeys(texts) if (text, reach) not in known]
         for start in range(0, len(new), BATCH_MENTIONS):
             batch = new[start : start + BATCH_MENTIONS]
-            senses = self.senses(batch, widely=widely)
+            senses = self.senses(batch, reach)
             found = [NO_MATCHES] * len(batch) if senses is None else senses.judged(self._matcher, len(batch))
-            known.update(((text, widely), matches) for text, matches in zip(batch, found, strict=True))
-        return [known[text, widely] for text in texts]
+            known.update(((text, reach), matches) for text, matches in zip(batch, found, strict=True))
+        return [known[text, reach] for text in texts]
 
     def rows_named(self, text: str) -> list[int]:
         """The entities that have this name, in any case and inflection. It is much quicker than `match`."""
@@ -84,9 +80,9 @@ class Gazetteer:
                     rows += self._linkable(search.index.senses[number], text, name)[:, 0].tolist()
         return list(dict.fromkeys(rows))
 
-    def senses(self, texts: Sequence[str], *, widely: bool = True) -> NameSenses | None:
+    def senses(self, texts: Sequence[str], reach: Reach = Reach.NEAREST) -> NameSenses | None:
         """What the matcher reads to `match` these texts, or None if no name is near any."""
-        found = self._find(texts, widely)
+        found = self._find(texts, reach)
         pairs = [(number, *item) for number, by_name in enumerate(found) for item in by_name.items()]
         if not pairs:
             return None
@@ -102,7 +98,7 @@ class Gazetteer:
         cases = [case for search in self.searches for case in search.vocabulary.sentence_cases]
         return sum(cases) / (len(cases) + 0.5)
 
-    def _find(self, texts: Sequence[str], widely: bool) -> list[dict[str, np.ndarray]]:
+    def _find(self, texts: Sequence[str], reach: Reach) -> list[dict[str, np.ndarray]]:
         """For each text, the senses of each name that was found."""
         mentions, found = list(map(self.normalize, texts)), [dict[str, np.ndarray]() for _ in texts]
 
@@ -123,11 +119,8 @@ class Gazetteer:
         ]
         for search in self.searches if inexact else ():
             waiting = [mentions[place] for place in inexact]
-            changed, alike = (
-                search.by_changed_word(waiting),
-                search.by_likeness(waiting) if widely else repeat([]),
-            )
-            for place, numbers, more in zip(inexact, changed, alike, strict=False):
+            changed, alike = search.by_changed_word(waiting), search.by_likeness(waiting, reach)
+            for place, numbers, more in zip(inexact, changed, alike, strict=True):
                 add(place, search, numbers + more)
         return found
 

@@ -1,10 +1,12 @@
 """Finds the listed names that a mention may stand for. It ranks none of them: the matcher does."""
 
 from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 from itertools import accumulate, chain
 from zlib import crc32
 
 import numpy as np
+from rapidfuzz.distance import LCSseq
 from rapidfuzz.fuzz import ratio
 from rapidfuzz.process import extract
 
@@ -14,6 +16,7 @@ from spacy_el.gazetteer.postings import trigrams_of
 from spacy_el.gazetteer.synonyms import Synonyms
 from spacy_el.gazetteer.usage import Usage
 from spacy_el.gazetteer.vocabulary import Vocabulary
+from spacy_el.kb.names import fold
 from spacy_el.storage.ragged import Ragged
 
 # How many names each key gives, and each kind of search.
@@ -22,6 +25,18 @@ _MAX_WITH_ONE_KEY, _MAX_READ_BY_KEY = 36, 2000
 _MAX_WORDS_OF_PART = 10
 # A word takes another's place in a key only if their vectors are this near.
 _MIN_COSINE_IN_KEY = 0.65
+_MIN_SHARE_OF_LETTERS = 0.75
+
+
+class Reach(Enum):
+    """Which names a mention is compared with. Each reach includes the one before."""
+
+    # Those with its words or letters, or with one word changed.
+    KEYS = auto()
+    # Those that have most of its letters, in their order.
+    LETTERS = auto()
+    # Those that are nearest in spelling, words or meaning, however far that is.
+    NEAREST = auto()
 
 
 class NameSearch:
@@ -84,8 +99,10 @@ class NameSearch:
         ]
         return self.index.tables["keys"].names_with(keys, 2)[:_MAX_BY_KEY]
 
-    def by_likeness(self, names: Sequence[NormalName]) -> list[list[int]]:
-        """For each, the names that are nearest in their spelling, their words or their meaning."""
+    def by_likeness(self, names: Sequence[NormalName], reach: Reach) -> list[list[int]]:
+        """For each, the names within reach that no key finds."""
+        if reach is Reach.KEYS:
+            return [[] for _ in names]
         tables, weights = self.index.tables, list(map(self._word_weights, names))
         codes = np.fromiter(chain.from_iterable(weights), np.uint64)
         by_words = tables["words"].most_alike(
@@ -96,10 +113,16 @@ class NameSearch:
         by_trigrams = tables["trigrams"].most_alike(
             trigrams_of([name.spaced for name in names]), _MAX_BY_SEARCH
         )
-        return [
+        found = [
             by_words[place] + by_trigrams[place] + self._within(name) + self._spelt_out(name)
             for place, name in enumerate(names)
         ]
+        return found if reach is Reach.NEAREST else list(map(self._with_letters_of, names, found))
+
+    def _with_letters_of(self, name: NormalName, numbers: list[int]) -> list[int]:
+        letters, names = name.spaced.replace(" ", ""), self.index.names
+        least = _MIN_SHARE_OF_LETTERS * len(letters)
+        return [n for n in dict.fromkeys(numbers) if LCSseq.similarity(letters, fold(names[n])) >= least]
 
     def _word_weights(self, name: NormalName) -> dict[int, float]:
         """By code: its words and their synonyms count in full, and words of a like meaning less."""

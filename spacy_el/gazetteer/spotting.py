@@ -29,6 +29,10 @@ class Run(NamedTuple):
     shared: int = 0
     end: int = -1
 
+    @property
+    def is_one_word(self) -> bool:
+        return self.first == self.last and self.end < 0
+
 
 def find_runs(searches: Sequence[NameSearch], words: Sequence[Word]) -> set[Run]:
     """Runs may overlap. The time is linear in the text, for any list."""

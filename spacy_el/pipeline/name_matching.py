@@ -11,6 +11,7 @@ from spacy_el.catalog.catalog import Catalog
 from spacy_el.convert.tokenizing import make_docs
 from spacy_el.gazetteer.matching import Matches
 from spacy_el.gazetteer.name_index import MAX_NAME_LENGTH
+from spacy_el.gazetteer.search import Reach
 from spacy_el.kb.records import NO_ENTITY
 from spacy_el.linking.firm_names import without_legal_form
 from spacy_el.linking.linker import Linker
@@ -65,7 +66,7 @@ def _as_looked_up(linker: Linker, queries: Sequence[Query]) -> list[Query]:
     # With a comma, the cell is no qualifier that may be left out, and both spellings of the name are found.
     longer = [query.qualified_names()[::2] for query in queries]
     names = list(chain.from_iterable(longer))
-    found = zip(names, linker.gazetteer.match(names, widely=False), strict=True)
+    found = zip(names, linker.gazetteer.match(names, Reach.KEYS), strict=True)
     listed = {name for name, matches in found if matches.is_exact.any()}
     return [
         query._replace(name=next(filter(listed.__contains__, of_query), query.name))

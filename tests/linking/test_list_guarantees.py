@@ -11,6 +11,7 @@ from spacy_el.gazetteer.features import WHOLE
 from spacy_el.gazetteer.lessons import phrase_of
 from spacy_el.gazetteer.matching import MATCH_FEATURES, NameSenses
 from spacy_el.gazetteer.normalize import normalize
+from spacy_el.gazetteer.search import Reach
 from spacy_el.linking.listed.spot_patterns import SpotPatterns
 from spacy_el.model.matcher import Judge
 from tests.linking.lists import LIMIT, NAME, links_in, with_list
@@ -132,6 +133,57 @@ def test_a_description_alone_never_lowers_a_given_span(description):
     assert score(description=description) <= score() + 1e-6
 
 
+@pytest.mark.parametrize(
+    "row",
+    [{"label": "cell"}, {"description": "The basic unit of a tissue"}, {"description": "A room in a prison"}],
+)
+def test_what_a_row_says_does_not_decide_whether_its_term_is_a_mention(row):
+    def score(**row):
+        nlp = with_list([{"name": "stem cell", **row}])
+        return nlp("Each stem cell of the tissue divides.").ents[0]._.el_score
+
+    assert score(**row) == pytest.approx(score(), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("written", "other", "is_form"),
+    [
+        ("pins", "pin", True),
+        ("boxes", "box", True),
+        ("parties", "party", True),
+        ("catalogue", "catalog", True),
+        ("bacteria", "bacterium", True),
+        ("pines", "pin", False),
+        ("party", "part", False),
+        ("rat", "rate", False),
+    ],
+)
+def test_an_english_word_is_not_inflected_by_a_last_vowel(written, other, is_form):
+    (matches,) = with_list([other]).get_pipe(NAME)._linker.gazetteer.match([written])
+    assert bool(matches.is_exact.any()) == is_form
+
+
+def test_a_name_is_read_across_the_abbreviation_that_it_defines():
+    nlp, name = with_list(["tumor necrosis factor receptor"]), "tumor necrosis factor (TNF) receptor"
+    assert links_in(nlp, f"The {name} binds TNF.") == {name: "tumor necrosis factor receptor"}
+
+
+def test_a_rewording_does_not_take_the_words_of_its_own_entitys_name(monkeypatch):
+    settle = SpotPatterns.settle
+    monkeypatch.setattr(SpotPatterns, "settle", lambda patterns, logits: settle(patterns, logits * 0 + 5))
+    nlp = with_list([{"name": "Quenlor syndrome", "aliases": ["Syndrome, Quenlor"]}])
+    assert list(links_in(nlp, "He has that syndrome and Quenlor syndrome.")) == ["Quenlor syndrome"]
+
+
+@pytest.mark.parametrize(
+    ("written", "is_compared"), [("Dishmor Pharma", True), ("DPC", True), ("Anna Maria Dishmor", False)]
+)
+def test_a_proper_name_in_a_text_is_compared_only_with_names_that_have_its_letters(written, is_compared):
+    gazetteer = with_list(["Dishmor Pharmaceuticals & Chemicals"]).get_pipe(NAME)._linker.gazetteer
+    assert gazetteer.senses([written], Reach.NEAREST) is not None
+    assert (gazetteer.senses([written], Reach.LETTERS) is not None) == is_compared
+
+
 @pytest.fixture(scope="module")
 def beside_wikipedia():
     nlp = spacy.blank("en")
@@ -232,6 +284,8 @@ def test_a_name_is_found_as_its_language_writes_it(language, name, text, found):
         (["上海"], "[海上]", []),
         (["Boston", "Chicago"], "She joined Boston Dynamics.", []),
         (["synapse"], "The chromosomes fail to complete synapsis.", []),
+        (["pin"], "A pine grew among the pines.", []),
+        ([{"name": "Gen", "label": "gene"}], "Mutations in these genes are rare.", []),
         (["Lymphocytosis"], "It was found in lymphocytes.", []),
         (["Hypokalemia"], "He has [hyperkalemia].", []),
         (["Prednisone"], "She takes [prednisolone].", []),

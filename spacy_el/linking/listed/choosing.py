@@ -115,6 +115,12 @@ class Choices:
         values, is_stated = self.linker.catalog.listed.popularity(self.rows)
         return np.tanh(self.behind_best(np.log1p(values * is_stated)) / 4) * is_stated
 
+    @property
+    def name_lead_of_term(self) -> np.ndarray:
+        """Terms of one name mostly share a subject, so their descriptions tell less than their names."""
+        is_term = self.of_claims(lambda claim: claim.matches.feature("mention_is_lowercase"))
+        return self.behind_best(self.name_logits) / 2 * is_term[self.claim]
+
     def _plausible(self, matches: Matches, ids: np.ndarray) -> np.ndarray:
         """Of many namesakes: the most popular, and those whose descriptions suit the passage."""
         places = np.flatnonzero(matches.is_open)
@@ -155,6 +161,7 @@ CHOICE_FEATURES = FeatureSet[Choices](
     rising={
         **{name: _of_options(name) for name in _FITS},
         "relative_popularity": lambda c: c.popularity,
+        "name_lead_of_term": lambda c: c.name_lead_of_term,
     },
     falling={},
     free={},

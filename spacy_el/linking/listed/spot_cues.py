@@ -50,6 +50,7 @@ class SpotCues(NamedTuple):
     is_part_of_another_name: bool
     is_in_sure_spot: bool
     holds_sure_spot: bool
+    overlaps_own_name: bool
     is_named_in_full: bool
     n_sure_phrases: float
     sure_phrases_per_word: float
@@ -74,6 +75,13 @@ def spot_cues(
     plain, words, knowledge = passage.document.words.plain, passage.word_texts, linker.gazetteer.knowledge
     sure = [spot for spot in spots if spot.matches.is_exact[0] and not spot.is_conjunct]
     sure_at, texts_of_row = defaultdict(list), defaultdict(set)
+    # By word and row, the spots that have a name's very letters.
+    as_listed = {
+        (word, int(spot.matches.rows[0])): spot
+        for spot in sure
+        if spot.matches.feature("same_letters") > spot.matches.feature("adds_punctuation")
+        for word in range(spot.first, spot.last + 1)
+    }
     for spot in sure:
         texts_of_row[int(spot.matches.rows[0])].add(len(spot.text))
         for word in range(spot.first, spot.last + 1):
@@ -146,6 +154,9 @@ def spot_cues(
             is_part_of_another_name=outer is None and first_in_other_name.get(spot.text, first) < first,
             is_in_sure_spot=any(low <= start and end <= high for low, high in overlapping),
             holds_sure_spot=any(start <= low and high <= end for low, high in overlapping),
+            overlaps_own_name=any(
+                as_listed.get((word, int(spot.matches.rows[0])), spot) is not spot for word in (first, last)
+            ),
             is_named_in_full=max(texts_of_row.get(int(spot.matches.rows[0]), [0])) > len(spot.text) + 2,
             n_sure_phrases=log1p(n_phrases) / 2,
             sure_phrases_per_word=log1p(100 * n_phrases / (len(words) + 20)),

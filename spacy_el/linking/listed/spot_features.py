@@ -17,7 +17,7 @@ from spacy_el.linking.listed.spot_cues import SpotCues, spot_cues
 from spacy_el.linking.listed.spot_patterns import SpotPatterns
 from spacy_el.linking.listed.spots import Spot
 from spacy_el.model.batch import EncoderOutput
-from spacy_el.model.kinds import KINDS, LABEL_OF_KIND
+from spacy_el.model.kinds import KINDS, LABEL_OF_KIND, TERM_KINDS
 from spacy_el.model.matcher import FeatureSet
 from spacy_el.storage.ragged import Ragged
 from spacy_el.text.mentions import Mention
@@ -118,6 +118,7 @@ class SpotEvidence:
             self.matched,
             self.cues,
             self.kinds,
+            is_term=self.is_term,
             is_person=self.types["PER"],
             capital_tells=capital_tells,
             type_agreement=self.type_agreement,
@@ -136,6 +137,11 @@ class SpotEvidence:
         """(n_spots, n_kinds) of each one's best entity."""
         return self.linker.catalog.listed.kind_probabilities(self.rows)
 
+    @cached_property
+    def is_term(self) -> np.ndarray:
+        """From 0 to 1: whether the entity is of a kind that has no proper name."""
+        return self.kinds[:, TERM_KINDS].sum(axis=1)
+
     @property
     def chance(self) -> np.ndarray:
         """About 1 for a gazetteer of the world."""
@@ -152,7 +158,7 @@ class SpotEvidence:
 
     @cached_property
     def loses_telling_capital(self) -> np.ndarray:
-        is_telling = (1 - self.gazetteer.share_in_sentence_case) ** 2 * (1 - self.patterns.is_term)
+        is_telling = (1 - self.gazetteer.share_in_sentence_case) ** 2 * (1 - self.is_term)
         return self.matched["loses_first_capital"] * is_telling
 
     @cached_property
@@ -162,7 +168,9 @@ class SpotEvidence:
             name: kinds @ np.array([LABEL_OF_KIND[kind] == name for kind in KINDS]) for name in _TYPES
         }
         agreement = sum(of_entity[name] * self.types[name] for name in _TYPES)
-        return 2 * agreement - kinds.sum(axis=1) * sum(self.types.values())
+        agreement = 2 * agreement - kinds.sum(axis=1) * sum(self.types.values())
+        # The type head takes any symbol for an organisation, so that speaks against no gene or skill.
+        return agreement - agreement.clip(max=0) * self.is_term * self.matched["mention_has_inner_capitals"]
 
     @property
     def kind_agreement(self) -> np.ndarray:
@@ -185,15 +193,18 @@ class SpotEvidence:
 
     @cached_property
     def description_fits(self) -> np.ndarray:
-        """(2, n_spots) if it may be a mere word, how the description suits the passage and near words."""
+        """(2, n_spots) how the description suits the passage and the near words, for a proper name.
+
+        Every term's description suits the texts of its field, wherever the word is used loosely too.
+        """
         if (space := self.linker.topic_space) is None:
             return np.zeros((2, len(self.spots)))
         pieces, places = self.descriptions
         descriptions = space.vectors(pieces)[places]
         near = space.vectors(Ragged(self.pieces.values[self.near_pieces.values], self.near_pieces.offsets))
-        return 3 * np.einsum("sw,ksw->ks", descriptions, [space.vectors(self.pieces)[self.texts], near]).clip(
-            0
-        )
+        fits = np.einsum("sw,ksw->ks", descriptions, [space.vectors(self.pieces)[self.texts], near])
+        is_listed_in_lowercase = self.matched["mention_is_lowercase"] > self.matched["loses_first_capital"]
+        return 3 * fits.clip(0) * (1 - self.is_term) * ~is_listed_in_lowercase
 
     @cached_property
     def states(self) -> np.ndarray:
@@ -280,7 +291,7 @@ SPOT_FEATURES = FeatureSet[SpotEvidence](
         **_cues("is_glued", "follows_negation", "is_in_address", "crosses_line", "outer_is_known"),
         **_cues("n_outer_before", "n_outer_after", "is_part_of_another_name", "is_in_sure_spot"),
         "loses_proper_capital": lambda e: e.loses_capital_in_cased_text,
-        "drops_word_of_term": lambda e: (1 - e.matched["name_by_variant"]) * e.patterns.is_term,
+        "drops_word_of_term": lambda e: (1 - e.matched["name_essence"]) * e.is_term,
         "is_derived_word": lambda e: (
             (e.matched["mention_words"] == 0)
             * (1 - e.matched["same_stems"])

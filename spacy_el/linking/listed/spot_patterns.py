@@ -9,7 +9,7 @@ import numpy as np
 from spacy_el.gazetteer.features import REWORDINGS, WHOLE
 from spacy_el.gazetteer.word_space import MAX_RARITY_OF_KNOWN_WORD
 from spacy_el.linking.listed.spot_cues import SpotCues
-from spacy_el.model.kinds import BRAND_KINDS, PLACE_KINDS, TERM_KINDS
+from spacy_el.model.kinds import BRAND_KINDS, PLACE_KINDS
 
 _LOGIT_OF_PATTERN = 1.0
 # In a list that has one plain word in twelve, a likely pattern is an even bet.
@@ -24,6 +24,7 @@ class SpotPatterns:
     """Every array has an entry for each spot.
 
     matched: the matcher's features of the best name, and kinds: (n_spots, n_kinds) of its entity
+    is_term: from 0 to 1, whether that kind has no proper names
     is_person: by the words around it; capital_tells: whether it is inside a sentence that is no headline
     type_agreement: from -1 to 1, how well the type that the context gives suits the entity's kind
     is_described: whether the entity has a label or a description
@@ -33,6 +34,7 @@ class SpotPatterns:
     matched: Mapping[str, np.ndarray]
     cues: SpotCues
     kinds: np.ndarray
+    is_term: np.ndarray
     is_person: np.ndarray
     capital_tells: np.ndarray
     type_agreement: np.ndarray
@@ -111,6 +113,8 @@ class SpotPatterns:
             + self._has("is_reordered") * (self.matched["adds_punctuation"] + cues.is_counted_plural)
             # "In England reading" is not "Reading, England". By its comma, a rare name may pass for a place.
             + cues.is_inverted * self._is_place * self._has("loses_first_capital") * ~self.is_distinctive
+            # "Syndrome and Marfan" must not take the words of "Marfan syndrome".
+            + cues.overlaps_own_name * (cues.is_inverted + ~self._lacks(*REWORDINGS))
             # Without spaces, a word that adds a character before a name is another, as 東京都 is.
             + self._has("mention_has_no_case", "mention_extra_letter")
             * (self.matched["mention_first_word"] < WHOLE)
@@ -155,11 +159,6 @@ class SpotPatterns:
     @cached_property
     def _is_place(self) -> np.ndarray:
         return np.isin(self.kinds.argmax(axis=1), PLACE_KINDS)
-
-    @cached_property
-    def is_term(self) -> np.ndarray:
-        """From 0 to 1: whether the entity is of a kind that has no proper name."""
-        return self.kinds[:, TERM_KINDS].sum(axis=1)
 
     @cached_property
     def loses_proper_capital(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from itertools import filterfalse
+from itertools import compress, filterfalse
 
 import numpy as np
 import regex
@@ -11,6 +11,7 @@ import regex
 from spacy_el.gazetteer.gazetteer import Gazetteer
 from spacy_el.gazetteer.matching import NO_MATCHES, Matches
 from spacy_el.gazetteer.normalize import IS_UNSPACED, WORD, word_of
+from spacy_el.gazetteer.search import Reach
 from spacy_el.gazetteer.spotting import find_runs
 from spacy_el.kb.names import fold
 from spacy_el.linking.linker import Linker
@@ -29,6 +30,7 @@ _SHORTENED_WORD = regex.compile(r"\b\p{Lu}\p{Ll}{0,3}\. $")
 # With the first letter of the spot, since "non Airbus" is a name in French.
 _NEGATING_PREFIX = regex.compile(r"\b(?:[Nn]on-\X|non \p{Ll})$")
 _ENDS_IN_NEW_SENTENCE = regex.compile(r"[.!?]\s+\S+$")
+_WORDS_AFTER_BRACKETS = regex.compile(r" ?\([^()\s]+\)(?:[ -](\w+)){1,2}")
 _OPENS_COMPOUND = regex.compile(r" Co-\p{L}$")
 # The spots of one word are compared pairwise.
 _MAX_LENGTH_OF_WORD = 1000
@@ -74,19 +76,27 @@ def find_spots(
         found = [
             *chosen,
             *sorted(filterfalse(_holds_definition, spelled), key=lambda spot: not spot.is_conjunct),
+            *_across_definitions(passage),
             *_abbreviations(linker, passage),
         ]
         by_span = {(spot.start, spot.end): spot for spot in _placed(passage, found)}
         for spot in chosen:
             by_span.get((spot.start, spot.end), spot).is_chosen = True
         spots += by_span.values()
-    for widely in (False, True):
-        group = [spot for spot in spots if spot.is_chosen == widely]
-        for spot, matches in zip(
-            group, gazetteer.match([spot.text for spot in group], widely=widely), strict=True
-        ):
+    reaches = list(map(_reach_of, spots))
+    for reach in Reach:
+        group = [spot for spot, own in zip(spots, reaches, strict=True) if own is reach]
+        for spot, matches in zip(group, gazetteer.match([spot.text for spot in group], reach), strict=True):
             spot.matches = matches
     return _without_mere_words(_without_sister_firms(spots))
+
+
+def _reach_of(spot: Spot) -> Reach:
+    """A term may be paraphrased. A proper name is only shortened or misspelt."""
+    if not spot.is_chosen:
+        return Reach.KEYS
+    is_proper = not spot.is_abbreviation and all(word[0].isupper() for word in spot.text.split())
+    return Reach.LETTERS if is_proper else Reach.NEAREST
 
 
 def _holds_definition(spot: Spot) -> bool:
@@ -167,10 +177,16 @@ def _spelled_names(gazetteer: Gazetteer, passages: Sequence[Passage]) -> list[li
             found += WORD.finditer(passage.document.words.plain, *bounds)
             owners += [number] * (len(found) - len(owners))
     words, spots = [word_of(word[0], gazetteer.language) for word in found], [list[Spot]() for _ in passages]
-    for run in sorted(find_runs(gazetteer.searches, words) if words else ()):
+    runs = sorted(find_runs(gazetteer.searches, words) if words else ())
+    # Most runs are mere words, and cheapest to drop before they are spots.
+    singles = list(dict.fromkeys(found[run.first][0] for run in runs if run.is_one_word))
+    mere_words = set(compress(singles, map(_is_mere_word, gazetteer.match(singles, Reach.KEYS))))
+    for run in runs:
+        passage = passages[owners[run.first]]
+        if run.is_one_word and found[run.first][0] in mere_words and not passage.lacks_capitals:
+            continue
         if len({owners[word] for word in (run if run.end >= 0 else run[:2])}) > 1:
             continue
-        passage = passages[owners[run.first]]
         start, end = _with_edges(
             passage.document.words.plain, found[run.first].start(), found[run.last].end()
         )
@@ -188,6 +204,17 @@ def _with_edges(plain: str, start: int, end: int) -> tuple[int, int]:
     return start - (n_open < 0 and plain.endswith("(", 0, start)), end + (
         n_open > 0 and plain.startswith(")", end)
     )
+
+
+def _across_definitions(passage: Passage) -> Iterator[Spot]:
+    """A long form with the words after its abbreviation, as in "tumor necrosis factor (TNF) receptor"."""
+    document = passage.document
+    for defined in dict.fromkeys(document.definitions.values()):
+        found = _WORDS_AFTER_BRACKETS.match(document.words.plain, defined.end, int(passage.word_ends[-1]))
+        if found and passage.word_starts[0] <= defined.start:
+            for end in found.ends(1):
+                rest = document.name_at(found.starts(1)[0], end)
+                yield Spot(passage, defined.start, end, f"{defined.long_form} {rest}")
 
 
 def _abbreviations(linker: Linker, passage: Passage) -> Iterator[Spot]:
