@@ -282,9 +282,11 @@ class Comparison:
         if self.knowledge.usage.words:
             # "Synapsis" and "synapse" share a plural, and are two words.
             is_other_noun = is_plural & (table.ends_in_sis[ours] | table.ends_in_sis[theirs])
-            are_known = table.is_known[ours] & table.is_known[theirs]
-            is_other_noun |= are_known & (table.is_closed[ours] != table.is_closed[theirs])
+            adds_vowel = is_inflected & (table.is_closed[ours] != table.is_closed[theirs])
+            adds_vowel &= table.is_known[ours] & table.is_known[theirs]
+            is_other_noun |= adds_vowel
             is_plural, is_inflected = is_plural & ~is_other_noun, is_inflected & ~is_other_noun
+            has_same_root &= ~adds_vowel
             # English inflects a proper name only with an s, so "Nigeria" is no form of "Niger".
             is_proper = table.is_proper[ours] & table.is_proper[theirs]
             is_inflected &= ~is_proper

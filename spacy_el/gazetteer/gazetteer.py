@@ -24,6 +24,7 @@ HiddenRows = Mapping[str, Sequence[int]]
 BATCH_MENTIONS = 192
 _MAX_CACHED_MENTIONS = 50_000
 _MAX_NAMESAKES = 5000
+_N_SAMPLED_SENSES = 64
 
 
 class Gazetteer:
@@ -97,6 +98,13 @@ class Gazetteer:
         """Where names are written like "Short stature", a first capital tells nothing."""
         cases = [case for search in self.searches for case in search.vocabulary.sentence_cases]
         return sum(cases) / (len(cases) + 0.5)
+
+    @cached_property
+    def sampled_rows(self) -> np.ndarray:
+        """Some entities from all over the list, or all of a short one."""
+        rows = [index.senses.values[:, 0] for index in self.knowledge.indexes]
+        step = sum(map(len, rows)) // _N_SAMPLED_SENSES + 1
+        return np.unique(np.concatenate([some[::step] for some in rows])).astype(np.int64)
 
     def _find(self, texts: Sequence[str], reach: Reach) -> list[dict[str, np.ndarray]]:
         """For each text, the senses of each name that was found."""

@@ -33,7 +33,7 @@ class Reach(Enum):
 
     # Those with its words or letters, or with one word changed.
     KEYS = auto()
-    # Those that have most of its letters, in their order.
+    # Those that are longer or shorter spellings of it.
     LETTERS = auto()
     # Those that are nearest in spelling, words or meaning, however far that is.
     NEAREST = auto()
@@ -117,12 +117,21 @@ class NameSearch:
             by_words[place] + by_trigrams[place] + self._within(name) + self._spelt_out(name)
             for place, name in enumerate(names)
         ]
-        return found if reach is Reach.NEAREST else list(map(self._with_letters_of, names, found))
+        if reach is Reach.NEAREST:
+            return found
+        return [
+            [number for number in dict.fromkeys(numbers) if self._shares_letters(name, number)]
+            for name, numbers in zip(names, found, strict=True)
+        ]
 
-    def _with_letters_of(self, name: NormalName, numbers: list[int]) -> list[int]:
-        letters, names = name.spaced.replace(" ", ""), self.index.names
-        least = _MIN_SHARE_OF_LETTERS * len(letters)
-        return [n for n in dict.fromkeys(numbers) if LCSseq.similarity(letters, fold(names[n])) >= least]
+    def _shares_letters(self, name: NormalName, number: int) -> bool:
+        """The listed name may shorten the mention's words, as "Acme Intl" does, but must not lack any."""
+        listed = self.index.names[number]
+        if _has_letters(fold(listed), name):
+            return True
+        return listed.count(" ") + 1 >= len(name.content) and _has_letters(
+            name.spaced, normalize(listed, self.index.language)
+        )
 
     def _word_weights(self, name: NormalName) -> dict[int, float]:
         """By code: its words and their synonyms count in full, and words of a like meaning less."""
@@ -136,3 +145,8 @@ class NameSearch:
         """The names whose initials it is."""
         initials = [crc32(name.letters.encode())] if name.text.isupper() else []
         return self.index.tables["initials"].names_with(initials, _MAX_BY_OTHER_KEY)
+
+
+def _has_letters(folded: str, name: NormalName) -> bool:
+    letters = name.spaced.replace(" ", "")
+    return LCSseq.similarity(letters, folded) >= _MIN_SHARE_OF_LETTERS * len(letters)

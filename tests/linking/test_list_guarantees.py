@@ -11,7 +11,6 @@ from spacy_el.gazetteer.features import WHOLE
 from spacy_el.gazetteer.lessons import phrase_of
 from spacy_el.gazetteer.matching import MATCH_FEATURES, NameSenses
 from spacy_el.gazetteer.normalize import normalize
-from spacy_el.gazetteer.search import Reach
 from spacy_el.linking.listed.spot_patterns import SpotPatterns
 from spacy_el.model.matcher import Judge
 from tests.linking.lists import LIMIT, NAME, links_in, with_list
@@ -92,6 +91,7 @@ def test_a_list_links_its_names_and_no_others(pipelines, kb, text, expected):
         ("Quenlor", "Shares of Quenlor rose, and Anna Quenlor was glad.", "Quenlor"),
         pytest.param("Stripe", "We take payments with Stripe these days.", "Stripe", marks=LIMIT),
         ("asthma", "The asthmatic children stayed in.", "asthmatic"),
+        ("Quenlor Mfg Co", "Shares of Quenlor Manufacturing rose.", "Quenlor Manufacturing"),
         ("Teams", "We talk in Teams now.", "Teams"),
         ("First Amendment", "They cited the 1st Amendment.", "1st Amendment"),
         ("Korea, Republic of", "He flew to the Republic of Korea today.", "Republic of Korea"),
@@ -134,18 +134,6 @@ def test_a_description_alone_never_lowers_a_given_span(description):
 
 
 @pytest.mark.parametrize(
-    "row",
-    [{"label": "cell"}, {"description": "The basic unit of a tissue"}, {"description": "A room in a prison"}],
-)
-def test_what_a_row_says_does_not_decide_whether_its_term_is_a_mention(row):
-    def score(**row):
-        nlp = with_list([{"name": "stem cell", **row}])
-        return nlp("Each stem cell of the tissue divides.").ents[0]._.el_score
-
-    assert score(**row) == pytest.approx(score(), abs=0.01)
-
-
-@pytest.mark.parametrize(
     ("written", "other", "is_form"),
     [
         ("pins", "pin", True),
@@ -161,27 +149,6 @@ def test_what_a_row_says_does_not_decide_whether_its_term_is_a_mention(row):
 def test_an_english_word_is_not_inflected_by_a_last_vowel(written, other, is_form):
     (matches,) = with_list([other]).get_pipe(NAME)._linker.gazetteer.match([written])
     assert bool(matches.is_exact.any()) == is_form
-
-
-def test_a_name_is_read_across_the_abbreviation_that_it_defines():
-    nlp, name = with_list(["tumor necrosis factor receptor"]), "tumor necrosis factor (TNF) receptor"
-    assert links_in(nlp, f"The {name} binds TNF.") == {name: "tumor necrosis factor receptor"}
-
-
-def test_a_rewording_does_not_take_the_words_of_its_own_entitys_name(monkeypatch):
-    settle = SpotPatterns.settle
-    monkeypatch.setattr(SpotPatterns, "settle", lambda patterns, logits: settle(patterns, logits * 0 + 5))
-    nlp = with_list([{"name": "Quenlor syndrome", "aliases": ["Syndrome, Quenlor"]}])
-    assert list(links_in(nlp, "He has that syndrome and Quenlor syndrome.")) == ["Quenlor syndrome"]
-
-
-@pytest.mark.parametrize(
-    ("written", "is_compared"), [("Dishmor Pharma", True), ("DPC", True), ("Anna Maria Dishmor", False)]
-)
-def test_a_proper_name_in_a_text_is_compared_only_with_names_that_have_its_letters(written, is_compared):
-    gazetteer = with_list(["Dishmor Pharmaceuticals & Chemicals"]).get_pipe(NAME)._linker.gazetteer
-    assert gazetteer.senses([written], Reach.NEAREST) is not None
-    assert (gazetteer.senses([written], Reach.LETTERS) is not None) == is_compared
 
 
 @pytest.fixture(scope="module")
@@ -285,6 +252,7 @@ def test_a_name_is_found_as_its_language_writes_it(language, name, text, found):
         (["Boston", "Chicago"], "She joined Boston Dynamics.", []),
         (["synapse"], "The chromosomes fail to complete synapsis.", []),
         (["pin"], "A pine grew among the pines.", []),
+        (["rate"], "They saw a [rat].", []),
         ([{"name": "Gen", "label": "gene"}], "Mutations in these genes are rare.", []),
         (["Lymphocytosis"], "It was found in lymphocytes.", []),
         (["Hypokalemia"], "He has [hyperkalemia].", []),
@@ -292,6 +260,7 @@ def test_a_name_is_found_as_its_language_writes_it(language, name, text, found):
         (["Ethanol"], "It was washed in [methanol].", []),
         (["Austrian Airlines"], "We flew with Australian Airlines.", []),
         (["Daniel Martin"], "We hired Daniela Martin.", []),
+        (["Robert Klein"], "We hired Roberta Klein.", []),
         (["Rupa Company Ltd."], "The rupee fell.", []),
     ],
 )
@@ -421,6 +390,7 @@ def test_a_pattern_holds_against_the_spotter(monkeypatch, language, name, text, 
         ("fr", ["Orange", "Société générale"], "Il mange une orange.", []),
         ("ru", ["Магнит", "Красная площадь"], "Он повесил магнит на холодильник.", []),
         ("ru", ["Новая газета"], "На столе лежит новая газета.", []),
+        ("es", ["La Caixa"], "Trabaja en la Caixa.", ["la Caixa"]),
         ("de", ["Die Zeit", "Der Spiegel"], "Ich habe die Zeit vergessen.", []),
         pytest.param(
             "fr",

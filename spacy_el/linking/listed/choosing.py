@@ -20,6 +20,8 @@ from spacy_el.model.matcher import FeatureSet
 from spacy_el.storage.ragged import Ragged
 
 _MIN_CHANCE_OF_SAME_KIND = 0.4
+# Descriptions are unrelated up to this.
+_CHANCE_COSINE = 0.2
 # Of many, the first are kept, and so many more by each way of comparing descriptions with the text.
 _MAX_FIRST, _MAX_BY_DESCRIPTION = 24, 6
 # Those of the scorer's features that say how well an entity suits the text.
@@ -117,9 +119,13 @@ class Choices:
 
     @property
     def name_lead_of_term(self) -> np.ndarray:
-        """Terms of one name mostly share a subject, so their descriptions tell less than their names."""
+        """Where the descriptions of terms are of one subject, they tell less than the names do."""
+        if (space := self.linker.topic_space) is None:
+            return np.zeros(len(self.rows))
+        vectors = space.vectors(self.linker.catalog.descriptions(self.rows))
+        likeness = ((vectors * vectors[self.firsts[self.claim]]).sum(axis=1) - _CHANCE_COSINE).clip(0)
         is_term = self.of_claims(lambda claim: claim.matches.feature("mention_is_lowercase"))
-        return self.behind_best(self.name_logits) / 2 * is_term[self.claim]
+        return 1.5 * self.behind_best(self.name_logits) * likeness * is_term[self.claim]
 
     def _plausible(self, matches: Matches, ids: np.ndarray) -> np.ndarray:
         """Of many namesakes: the most popular, and those whose descriptions suit the passage."""

@@ -71,8 +71,9 @@ def spot_cues(
     is_person_or_place: Mapping[int, float],
 ) -> Iterator[SpotCues]:
     """`is_person_or_place` is by the `id` of a tagged name."""
-    assert linker.gazetteer is not None
-    plain, words, knowledge = passage.document.words.plain, passage.word_texts, linker.gazetteer.knowledge
+    gazetteer = linker.gazetteer
+    assert gazetteer is not None
+    plain, words, knowledge = passage.document.words.plain, passage.word_texts, gazetteer.knowledge
     sure = [spot for spot in spots if spot.matches.is_exact[0] and not spot.is_conjunct]
     sure_at, texts_of_row = defaultdict(list), defaultdict(set)
     # By word and row, the spots that have a name's very letters.
@@ -150,7 +151,7 @@ def spot_cues(
             outer_is_common=min((knowledge.usage.of_word(word).lowercase for word in others), default=0),
             outer_is_omitted=min((knowledge.usage.of_word(word).omitted for word in others), default=0),
             is_tagged_elsewhere=fold(spot.text) in tagged_names,
-            is_famous=bool(knowledge.usage.usual_titles(linker.gazetteer.normalize(spot.text))),
+            is_famous=bool(knowledge.usage.usual_titles(gazetteer.normalize(spot.text))),
             is_part_of_another_name=outer is None and first_in_other_name.get(spot.text, first) < first,
             is_in_sure_spot=any(low <= start and end <= high for low, high in overlapping),
             holds_sure_spot=any(start <= low and high <= end for low, high in overlapping),

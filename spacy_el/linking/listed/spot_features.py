@@ -26,7 +26,10 @@ from spacy_el.text.pieces import CAPITALISED, CASE_BITS, DIGITS, PUNCTUATION, ST
 from spacy_el.text.tags import OUTSIDE
 
 _NEAR_PIECES = 12
+# Among the sampled descriptions, from the best.
+_RANK_OF_USUAL_FIT = 4
 _MAX_CAPITALS_IN_PROSE = 0.5
+_CAPITALISING_NOUNS = ("de", "lb")
 _TYPES = {"PER": ("PER", "PERSON"), "LOC": ("LOC", "GPE"), "ORG": ("ORG",)}
 _BEFORE, _FIRST, _LAST, _AFTER = range(4)
 
@@ -124,6 +127,7 @@ class SpotEvidence:
             type_agreement=self.type_agreement,
             is_described=descriptions.lengths[places] > 0,
             chance_of_name=self.gazetteer.knowledge.chance_of_name,
+            capitalises_nouns=self.gazetteer.language in _CAPITALISING_NOUNS,
         )
 
     @cached_property
@@ -193,18 +197,23 @@ class SpotEvidence:
 
     @cached_property
     def description_fits(self) -> np.ndarray:
-        """(2, n_spots) how the description suits the passage and the near words, for a proper name.
+        """(2, n_spots) how the description suits the passage and the near words.
 
-        Every term's description suits the texts of its field, wherever the word is used loosely too.
+        All terms of a field suit its texts, so a term's description counts only as far as it stands out.
         """
         if (space := self.linker.topic_space) is None:
             return np.zeros((2, len(self.spots)))
         pieces, places = self.descriptions
-        descriptions = space.vectors(pieces)[places]
         near = space.vectors(Ragged(self.pieces.values[self.near_pieces.values], self.near_pieces.offsets))
-        fits = np.einsum("sw,ksw->ks", descriptions, [space.vectors(self.pieces)[self.texts], near])
-        is_listed_in_lowercase = self.matched["mention_is_lowercase"] > self.matched["loses_first_capital"]
-        return 3 * fits.clip(0) * (1 - self.is_term) * ~is_listed_in_lowercase
+        topics = np.array([space.vectors(self.pieces)[self.texts], near])
+        fits = np.einsum("sw,ksw->ks", space.vectors(pieces)[places], topics)
+        if len(rows := self.gazetteer.sampled_rows) >= _RANK_OF_USUAL_FIT:
+            others = topics @ space.vectors(self.linker.catalog.descriptions(rows)).T
+            is_in_lowercase = self.matched["mention_is_lowercase"] > self.matched["loses_first_capital"]
+            fits -= np.sort(others)[..., -_RANK_OF_USUAL_FIT].clip(0) * np.maximum(
+                self.is_term, is_in_lowercase
+            )
+        return 3 * fits.clip(0)
 
     @cached_property
     def states(self) -> np.ndarray:

@@ -40,6 +40,7 @@ class SpotPatterns:
     type_agreement: np.ndarray
     is_described: np.ndarray
     chance_of_name: float
+    capitalises_nouns: bool
 
     def settle(self, logits: np.ndarray) -> np.ndarray:
         """The spotter's logits, within the bounds that the patterns set."""
@@ -72,7 +73,8 @@ class SpotPatterns:
         """Several words seldom make a name by chance."""
         has_case = self._lacks("loses_later_capital") & (self.loses_proper_capital < 0.5)
         # Other languages may give a proper name no capital but its first, as in "Новая газета".
-        has_case &= self._has("is_english") | self._lacks("loses_first_capital")
+        keeps_capital = self._lacks("mention_is_lowercase") & (not self.capitalises_nouns)
+        has_case &= self._has("is_english") | self._lacks("loses_first_capital") | keeps_capital
         is_whole = self._stands_alone & np.equal(self.cues.has_loose_end + self.cues.is_in_sure_spot, 0)
         # A numeral stands beside any word, as in "this article five authors".
         n_words = np.exp(self.matched["mention_words"]).round()
@@ -115,6 +117,8 @@ class SpotPatterns:
             + cues.is_inverted * self._is_place * self._has("loses_first_capital") * ~self.is_distinctive
             # "Syndrome and Marfan" must not take the words of "Marfan syndrome".
             + cues.overlaps_own_name * (cues.is_inverted + ~self._lacks(*REWORDINGS))
+            # "Daniela Martin" has another real word than "Daniel Martin", however surely it is a name.
+            + self._has("is_lookalike")
             # Without spaces, a word that adds a character before a name is another, as 東京都 is.
             + self._has("mention_has_no_case", "mention_extra_letter")
             * (self.matched["mention_first_word"] < WHOLE)

@@ -10,7 +10,7 @@ import regex
 
 from spacy_el.gazetteer.gazetteer import Gazetteer
 from spacy_el.gazetteer.matching import NO_MATCHES, Matches
-from spacy_el.gazetteer.normalize import IS_UNSPACED, WORD, word_of
+from spacy_el.gazetteer.normalize import FUNCTION_WORDS, IS_UNSPACED, WORD, word_of
 from spacy_el.gazetteer.search import Reach
 from spacy_el.gazetteer.spotting import find_runs
 from spacy_el.kb.names import fold
@@ -212,7 +212,9 @@ def _across_definitions(passage: Passage) -> Iterator[Spot]:
     for defined in dict.fromkeys(document.definitions.values()):
         found = _WORDS_AFTER_BRACKETS.match(document.words.plain, defined.end, int(passage.word_ends[-1]))
         if found and passage.word_starts[0] <= defined.start:
-            for end in found.ends(1):
+            for word, end in zip(found.captures(1), found.ends(1), strict=True):
+                if word.lower() in FUNCTION_WORDS:
+                    break
                 rest = document.name_at(found.starts(1)[0], end)
                 yield Spot(passage, defined.start, end, f"{defined.long_form} {rest}")
 

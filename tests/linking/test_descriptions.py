@@ -1,0 +1,49 @@
+"""What a description or a label decides, and what it leaves to the names."""
+
+import pytest
+
+from tests.linking.lists import links_in, with_list
+
+CELLS = ["stem cell", "nerve cell", "muscle cell", "blood cell", "skin cell", "bone cell"]
+
+
+def described(name, description, *aliases):
+    return {"name": name, "description": description, "aliases": aliases}
+
+
+@pytest.mark.parametrize("row", [{"label": "cell"}, {"description": "A cell of a tissue that divides"}])
+def test_what_all_rows_say_does_not_make_a_term_a_mention(row):
+    def score(**row):
+        nlp = with_list([{"name": name, **row} for name in CELLS])
+        return nlp("Each stem cell of the tissue divides.").ents[0]._.el_score
+
+    assert score(**row) == pytest.approx(score(), abs=0.005)
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [("She caught a cold, with a sore throat and runny nose.", ["cold"]), ("The soup was cold.", [])],
+)
+def test_an_everyday_word_links_where_its_description_suits_the_sentence(text, found):
+    nlp = with_list([described("cold", "A viral infection of the nose and throat")])
+    assert list(links_in(nlp, text)) == found
+
+
+@pytest.mark.parametrize(
+    ("text", "entity"),
+    [
+        ("They fished from the muddy [bank] of the river.", "riverbank"),
+        ("The [bank] refused a loan.", "bank"),
+    ],
+)
+def test_descriptions_choose_between_terms_of_different_subjects(text, entity):
+    firm = described("bank", "A firm that takes deposits and lends money")
+    nlp = with_list([firm, described("riverbank", "The land along a river", "bank")])
+    assert links_in(nlp, text) == {"bank": entity}
+
+
+def test_a_main_name_beats_an_alias_among_terms_of_one_subject():
+    limb = described("limb", "An arm or a leg of an animal's body")
+    whole = described("limb complex", "An arm or a leg of an animal's body, with its girdle of bones", "limb")
+    nlp = with_list([limb, whole])
+    assert links_in(nlp, "The bones of the [limb] grow from the girdle.") == {"limb": "limb"}
