@@ -101,10 +101,11 @@ class Gazetteer:
 
     @cached_property
     def sampled_rows(self) -> np.ndarray:
-        """Some entities from all over the list, or all of a short one."""
-        rows = [index.senses.values[:, 0] for index in self.knowledge.indexes]
-        step = sum(map(len, rows)) // _N_SAMPLED_SENSES + 1
-        return np.unique(np.concatenate([some[::step] for some in rows])).astype(np.int64)
+        """Some linkable entities from all over the list, or all of a short one."""
+        lists = [index.senses.values[:, 0] for index in self.knowledge.indexes]
+        step = sum(map(len, lists)) // _N_SAMPLED_SENSES + 1
+        rows = np.unique(np.concatenate([some[::step] for some in lists])).astype(np.int64)
+        return rows if self._usable is None else rows[self._usable(rows)]
 
     def _find(self, texts: Sequence[str], reach: Reach) -> list[dict[str, np.ndarray]]:
         """For each text, the senses of each name that was found."""

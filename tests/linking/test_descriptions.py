@@ -2,9 +2,13 @@
 
 import pytest
 
-from tests.linking.lists import links_in, with_list
+from tests.linking.lists import NAME, links_in, with_list
 
-CELLS = ["stem cell", "nerve cell", "muscle cell", "blood cell", "skin cell", "bone cell"]
+CELLS = ["stem cell", *(f"type {number} cell" for number in range(50))]
+COLD, SNEEZING = (
+    "A viral infection of the nose and throat",
+    "She caught a cold, with a sore throat and runny nose.",
+)
 
 
 def described(name, description, *aliases):
@@ -22,11 +26,18 @@ def test_what_all_rows_say_does_not_make_a_term_a_mention(row):
 
 @pytest.mark.parametrize(
     ("text", "found"),
-    [("She caught a cold, with a sore throat and runny nose.", ["cold"]), ("The soup was cold.", [])],
+    [(SNEEZING, ["cold"]), ("The soup was cold.", [])],
 )
 def test_an_everyday_word_links_where_its_description_suits_the_sentence(text, found):
-    nlp = with_list([described("cold", "A viral infection of the nose and throat")])
-    assert list(links_in(nlp, text)) == found
+    others = [described(name, "A disease") for name in ("asthma", "eczema", "gout", "anemia", "migraine")]
+    assert list(links_in(with_list([described("cold", COLD), *others]), text)) == found
+
+
+def test_the_descriptions_of_removed_entities_count_for_nothing():
+    nlp = with_list([described(name, COLD) for name in ["cold", *CELLS]])
+    assert links_in(nlp, SNEEZING) == {}
+    nlp.get_pipe(NAME).restrict_to(["cold"])
+    assert links_in(nlp, SNEEZING) == {"cold": "cold"}
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,11 @@ def test_no_name_is_read_across_a_conjunction():
     assert found == dict.fromkeys(["Epidermal growth factor", "EGF"], "epidermal growth factor")
 
 
+def test_a_verb_after_an_abbreviation_is_no_part_of_the_name():
+    nlp = with_list(["heart rate", "heart rate increase"])
+    assert set(links_in(nlp, "The heart rate (HR) increases at night.").values()) == {"heart rate"}
+
+
 def test_a_rewording_does_not_take_the_words_of_its_own_entitys_name(monkeypatch):
     settle = SpotPatterns.settle
     monkeypatch.setattr(SpotPatterns, "settle", lambda patterns, logits: settle(patterns, logits * 0 + 5))

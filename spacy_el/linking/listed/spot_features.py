@@ -27,7 +27,7 @@ from spacy_el.text.tags import OUTSIDE
 
 _NEAR_PIECES = 12
 # Among the sampled descriptions, from the best.
-_RANK_OF_USUAL_FIT = 4
+_RANK_OF_USUAL_FIT, _N_TELLING_ROWS = 4, 40
 _MAX_CAPITALS_IN_PROSE = 0.5
 _CAPITALISING_NOUNS = ("de", "lb")
 _TYPES = {"PER": ("PER", "PERSON"), "LOC": ("LOC", "GPE"), "ORG": ("ORG",)}
@@ -210,9 +210,11 @@ class SpotEvidence:
         if len(rows := self.gazetteer.sampled_rows) >= _RANK_OF_USUAL_FIT:
             others = topics @ space.vectors(self.linker.catalog.descriptions(rows)).T
             is_in_lowercase = self.matched["mention_is_lowercase"] > self.matched["loses_first_capital"]
-            fits -= np.sort(others)[..., -_RANK_OF_USUAL_FIT].clip(0) * np.maximum(
-                self.is_term, is_in_lowercase
+            # A few rows say little of what is usual.
+            usual = (
+                np.sort(others)[..., -_RANK_OF_USUAL_FIT].clip(0) * min(len(rows) / _N_TELLING_ROWS, 1) ** 2
             )
+            fits -= usual * np.maximum(self.is_term, is_in_lowercase)
         return 3 * fits.clip(0)
 
     @cached_property

@@ -51,6 +51,7 @@ class Spot:
     is_chosen: bool = False
     is_abbreviation: bool = False
     is_conjunct: bool = False
+    skips_definition: bool = False
     is_defined_otherwise: bool = False
     first: int = 0
     last: int = 0
@@ -88,6 +89,7 @@ def find_spots(
         group = [spot for spot, own in zip(spots, reaches, strict=True) if own is reach]
         for spot, matches in zip(group, gazetteer.match([spot.text for spot in group], reach), strict=True):
             spot.matches = matches
+    spots = list(filterfalse(_takes_verb, spots))
     return _without_mere_words(_without_sister_firms(spots))
 
 
@@ -97,6 +99,13 @@ def _reach_of(spot: Spot) -> Reach:
         return Reach.KEYS
     is_proper = not spot.is_abbreviation and all(word[0].isupper() for word in spot.text.split())
     return Reach.LETTERS if is_proper else Reach.NEAREST
+
+
+def _takes_verb(spot: Spot) -> bool:
+    """As in "heart rate (HR) increases". After a definition, a word must be spelt as the name has it."""
+    return spot.skips_definition and spot.text.split()[-1].lower() not in WORD.findall(
+        spot.matches.name.lower()
+    )
 
 
 def _holds_definition(spot: Spot) -> bool:
@@ -216,7 +225,7 @@ def _across_definitions(passage: Passage) -> Iterator[Spot]:
                 if word.lower() in FUNCTION_WORDS:
                     break
                 rest = document.name_at(found.starts(1)[0], end)
-                yield Spot(passage, defined.start, end, f"{defined.long_form} {rest}")
+                yield Spot(passage, defined.start, end, f"{defined.long_form} {rest}", skips_definition=True)
 
 
 def _abbreviations(linker: Linker, passage: Passage) -> Iterator[Spot]:

@@ -47,11 +47,12 @@ def correct_matcher(linker: Linker, texts: Sequence[LabelledText]) -> Mapping[st
     logits, corrected = (
         torch.from_numpy(judge(features)).view(-1, N_SLOTS) for judge in (matcher, matcher.corrected(old))
     )
+    shares = torch.where(examples.is_right.any(dim=1), 1, 1 / _WEIGHT_OF_LINK)
     weights = _fit(
         examples.features,
         logits,
         torch.full((len(MATCH_FEATURES),), _MATCHER_SPREAD),
-        lambda changes: examples.losses(corrected + changes).sum(),
+        lambda changes: examples.losses(corrected + changes) @ shares,
         logits.masked_fill(examples.entities == N_SLOTS, -torch.inf).softmax(dim=1),
     )
     return _added_to(old, MATCH_FEATURES, weights)
