@@ -9,7 +9,7 @@ from spacy_el.model.matcher import Judge, activation_bounds
 
 # So many small networks learn apart, and are then summed as one. That steadies them on an unseen field.
 _N_MEMBERS, _WIDTH = 4, 24
-_LEARN_RATE, _WEIGHT_DECAY = 0.01, 0.5
+_LEARN_RATE, _WEIGHT_DECAY = 0.01, 0.2
 
 
 class MonotoneEnsemble(nn.Module):

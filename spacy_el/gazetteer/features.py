@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import Indel, Prefix
 
-from spacy_el.gazetteer.comparison import Comparison, Likeness, Side
+from spacy_el.gazetteer.comparison import Comparison, Side
 from spacy_el.gazetteer.normalize import (
     CACHE_SIZE,
     FUNCTION_WORDS,
@@ -18,6 +18,7 @@ from spacy_el.gazetteer.normalize import (
     NormalName,
     normalize,
 )
+from spacy_el.gazetteer.word_table import Likeness
 from spacy_el.model.matcher import FeatureSet
 
 NEGATIONS = frozenset({"non", "not", "no", "without", "anti", "un", "ex", "pseudo"})

@@ -6,7 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from spacy_el.gazetteer.comparison import Comparison, ListKnowledge, numbered
+from spacy_el.gazetteer.comparison import Comparison
+from spacy_el.gazetteer.knowledge import ListKnowledge
 from spacy_el.gazetteer.matching import NO_MATCHES, Matches, NameSenses, list_senses
 from spacy_el.gazetteer.name_index import MAX_NAME_LENGTH, NameIndex
 from spacy_el.gazetteer.normalize import CACHE_SIZE, NormalName, normalize, words_of
@@ -14,6 +15,7 @@ from spacy_el.gazetteer.search import NameSearch, Reach
 from spacy_el.gazetteer.usage import usage_in
 from spacy_el.gazetteer.vocabulary import Vocabulary
 from spacy_el.gazetteer.word_space import WordSpace
+from spacy_el.gazetteer.word_table import numbered
 from spacy_el.kb.names import fold
 from spacy_el.model.matcher import Judge
 from spacy_el.storage.ragged import Ragged

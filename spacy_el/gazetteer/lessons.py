@@ -14,7 +14,7 @@ from spacy_el.kb.knowledge_base import KnowledgeBase
 from spacy_el.kb.records import NO_ENTITY
 
 # A judge's opinion counts for so many labels, and a phrase that was left unmarked for so many.
-_WEIGHT_OF_JUDGE, _WEIGHT_OF_UNMARKED = 0.7, 0.5
+_WEIGHT_OF_JUDGE, _WEIGHT_OF_UNMARKED = 0.7, 0.3
 
 
 class Tally(NamedTuple):

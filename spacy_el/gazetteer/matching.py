@@ -1,6 +1,6 @@
 """Lays out the entities that some mentions may stand for, with all that the matcher reads of each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,6 +9,7 @@ import numpy as np
 from spacy_el.gazetteer.comparison import Comparison
 from spacy_el.gazetteer.contradictions import is_contradicted
 from spacy_el.gazetteer.features import NAME_FEATURES
+from spacy_el.gazetteer.name_index import Standing
 from spacy_el.gazetteer.normalize import Case
 from spacy_el.model.matcher import Judge
 from spacy_el.storage.ragged import Ragged
@@ -46,7 +47,7 @@ class Matches:
     logits: against the mention being none of them
     sharing: what each logit has lost to the entity's namesakes
     is_exact: whether a name has the mention's stems; uses: how often labelled texts linked such a name
-    name, features: those of the best match
+    name, features: those of the best match, and lesson: what labels have added to its logit
     """
 
     rows: np.ndarray
@@ -56,6 +57,7 @@ class Matches:
     uses: np.ndarray
     name: str = ""
     features: np.ndarray = field(default_factory=lambda: np.zeros(len(MATCH_FEATURES), np.float32))
+    lesson: float = 0.0
 
     def __bool__(self) -> bool:
         return len(self.rows) > 0
@@ -64,6 +66,11 @@ class Matches:
     def logit(self) -> float:
         """That it is any of them."""
         return float(np.logaddexp.reduce(self.logits, initial=-np.inf))
+
+    @property
+    def wary_logit(self) -> float:
+        """Without what labels have added. That marked spans were all listed says nothing of other words."""
+        return self.logit - max(self.lesson, 0)
 
     @cached_property
     def is_open(self) -> np.ndarray:
@@ -86,7 +93,7 @@ class Matches:
 
     def take(self, places: np.ndarray) -> "Matches":
         arrays = (array[places] for array in (self.rows, self.logits, self.sharing, self.is_exact, self.uses))
-        return Matches(*arrays, name=self.name, features=self.features)  # type: ignore[misc]
+        return Matches(*arrays, self.name, self.features, self.lesson)  # type: ignore[call-arg]
 
 
 NO_MATCHES = Matches(np.zeros(0, np.int32), np.zeros(0), np.zeros(0), np.zeros(0, bool), np.zeros(0))
@@ -97,6 +104,7 @@ class NameSenses:
     """Each array has an entry for each mention, name that was found for it, and entity of that name.
 
     group: the same for the entities of one name that nothing here tells apart
+    trust: multiplies the name's odds
     """
 
     mention: np.ndarray
@@ -104,6 +112,7 @@ class NameSenses:
     row: np.ndarray
     group: np.ndarray
     uses: np.ndarray
+    trust: np.ndarray
     features: np.ndarray
 
     def judged(self, judge: Judge, n_mentions: int) -> list[Matches]:
@@ -111,7 +120,11 @@ class NameSenses:
         if not len(self.row):
             return [NO_MATCHES] * n_mentions
         has_stems = self.features[:, _COLUMNS["same_stems"]] > 0
-        judged = self._logits(judge, has_stems, n_mentions)
+        untaught = judge.corrected({})(self.features)
+        lessons = self._limited(
+            judge.change(judge.correction, self.features, untaught), has_stems, n_mentions
+        )
+        judged = untaught + lessons + np.log(self.trust)
         # An exact name speaks for its entity, though the judge may like a near one better.
         order = np.lexsort((-judged, ~has_stems, self.mention))
         _, firsts, entities = np.unique((self.mention << 32 | self.row)[order], True, True)
@@ -133,17 +146,15 @@ class NameSenses:
             if start == stop:
                 found.append(NO_MATCHES)
             else:
-                own = (array[start:stop] for array in arrays)
-                found.append(Matches(*own, self.name[best[start]], self.features[best[start]].copy()))  # type: ignore
+                own, at = (array[start:stop] for array in arrays), best[start]
+                found.append(Matches(*own, self.name[at], self.features[at].copy(), float(lessons[at])))  # type: ignore
         return found
 
-    def _logits(self, judge: Judge, is_exact: np.ndarray, n_mentions: int) -> np.ndarray:
+    def _limited(self, changes: np.ndarray, is_exact: np.ndarray, n_mentions: int) -> np.ndarray:
         """What labels have taught about other names never favours a near name over an exact one."""
-        logits = judge.corrected({})(self.features)
-        changes = judge.change(judge.correction, self.features, logits)
         limits = np.full(n_mentions, np.inf, changes.dtype)
         np.minimum.at(limits, self.mention[is_exact], changes[is_exact])
-        return logits + np.where(is_exact, changes, np.minimum(changes, limits[self.mention]))
+        return np.where(is_exact, changes, np.minimum(changes, limits[self.mention]))
 
 
 def list_senses(
@@ -158,20 +169,27 @@ def list_senses(
     pair = senses.owners
     kept = ~adds_word[pair] | (np.arange(len(pair)) - senses.offsets[pair] < _MAX_NEAR_NAMESAKES)
     kept &= ~is_contradicted(comparison, dict(zip(NAME_FEATURES.names, features.T, strict=True)))[pair]
-    pair, (row, is_main, n_uses, n_lowercase) = pair[kept], senses.values[kept].astype(np.int64).T
+    pair, (row, standing, n_uses, n_lowercase) = pair[kept], senses.values[kept].astype(np.int64).T
     described = _described_weight(comparison, pair, row, adds_word, describing_codes)
     entity = np.unique(mentions[pair] << 32 | row, return_inverse=True)[1]
     alike = np.unique(pair << 32 | (described * 1e3).astype(np.int64), return_inverse=True)[1]
     by_words = (features[:, _COLUMNS["mention_by_variant"]] * features[:, _COLUMNS["name_by_variant"]]) ** 0.5
-    first_rows = senses.values[senses.offsets[:-1], 0]
+    if_taught = np.where(comparison.same_stems, 1, comparison.knowledge.trust_in_taught).astype(np.float32)
+    trust = np.where(standing == Standing.TAUGHT, if_taught[pair], 1)
+    is_listed = np.maximum.reduceat(senses.values[:, 1], senses.offsets[:-1]) > Standing.TAUGHT
+    rivals = mentions, senses.values[senses.offsets[:-1], 0], np.where(is_listed, 1, if_taught)
+    # An alias "US" must not hide that "US" usually stands for the main name.
+    by_sense, usual = features[pair], np.zeros(len(pair), np.float32)
+    np.maximum.at(usual, entity, by_sense[:, _COLUMNS["usual_title_share"]])
+    by_sense[:, _COLUMNS["usual_title_share"]] = usual[entity]
     more = [
-        np.maximum(is_main, 1 - features[pair, _COLUMNS["same_stems"]]) - 1,
+        np.max([standing, 1 - by_sense[:, _COLUMNS["same_stems"]], usual[entity]], axis=0) - 1,
         described / (side.total(side.missing * side.weight)[pair] + 1e-6),
         np.log1p(described),
-        np.log(np.bincount(entity)[entity]) / 2,
-        _leads(features[:, _COLUMNS["vector_cosine"]], mentions, first_rows)[pair],
-        _leads(features[:, _COLUMNS["trigram_cosine"]], mentions, first_rows)[pair],
-        _leads(by_words, mentions, first_rows)[pair],
+        np.log(np.bincount(entity, trust).clip(1)[entity]) / 2,
+        _leads(features[:, _COLUMNS["vector_cosine"]], *rivals)[pair],
+        _leads(features[:, _COLUMNS["trigram_cosine"]], *rivals)[pair],
+        _leads(by_words, *rivals)[pair],
     ]
     in_case = np.where(side.most(side.case)[pair] == Case.LOWER, n_lowercase, n_uses - n_lowercase)
     return NameSenses(
@@ -180,7 +198,8 @@ def list_senses(
         row,
         alike,
         in_case + _OTHER_CASE_WEIGHT * (n_uses - in_case),
-        np.concatenate([features[pair], np.array(more).T], axis=1, dtype=np.float32),
+        trust,
+        np.concatenate([by_sense, np.array(more).T], axis=1, dtype=np.float32),
     )
 
 
@@ -207,9 +226,11 @@ def _described_weight(
     return found
 
 
-def _leads(values: np.ndarray, mentions: Sequence[int] | np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _leads(values: np.ndarray, mentions: np.ndarray, rows: np.ndarray, trust: np.ndarray) -> np.ndarray:
+    """A name is a rival as far as it is trusted."""
     _, starts, groups = np.unique(mentions, True, True)
-    best = np.lexsort((-values, groups))[starts][groups]
+    rivals = values * trust
+    best = np.lexsort((-rivals, groups))[starts][groups]
     is_leader = rows == rows[best]
-    second = np.maximum.reduceat(values * ~is_leader, starts)[groups]
-    return values - np.maximum(np.where(is_leader, second, values[best]), _MIN_RIVAL)
+    second = np.maximum.reduceat(rivals * ~is_leader, starts)[groups]
+    return values - np.maximum(np.where(is_leader, second, rivals[best]), _MIN_RIVAL)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from enum import IntEnum
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -27,8 +28,17 @@ _INITIALS_LENGTHS = range(3, 8)
 _MAX_LETTERS_OF_SYMBOL = 5
 
 
+class Standing(IntEnum):
+    """How an entity has a name. A taught one is known only from labels."""
+
+    TAUGHT, ALIAS, MAIN = -1, 0, 1
+
+
 class ListedEntity(NamedTuple):
-    """`names` start with the main one. `uses` are a name's counted links: in all, and in lower case."""
+    """`names` start with the main one.
+
+    uses: a name's counted links, in all and in lower case. Those of its keys that `names` lacks are taught
+    """
 
     row: int
     key: str
@@ -97,7 +107,7 @@ class NameIndex(Store):
 
     @cached_property
     def senses(self) -> Ragged:
-        """For each name and entity: the row, whether it is the main name, and the two counts of uses."""
+        """For each name and entity: the row, the name's `Standing`, and the two counts of uses."""
         return Ragged(self.parts["senses"], self.parts["sense_offsets"])
 
     @cached_property
@@ -130,7 +140,7 @@ def build_name_index(
     for row, folded, n_uses, n_lowercase in _counted_names(kb):
         written = next((name for name in names[row] if fold(name) == folded), None)
         if written is None:
-            names[row].append(written := folded if 2 * n_lowercase >= n_uses else _with_capitals(folded))
+            written = folded if 2 * n_lowercase >= n_uses else _with_capitals(folded)
         uses.setdefault(row, {})[written] = n_uses, n_lowercase
     entities = (
         ListedEntity(row, kb.key(row), float(kb.popularity[row]), listed, uses.get(row, {}))
@@ -163,9 +173,12 @@ def index_names(
 ) -> NameIndex | None:
     senses: dict[str, dict[int, tuple[int, ...]]] = {}
     for entity in sorted(entities, key=lambda entity: (-entity.popularity, entity.key)):
-        for place, name in enumerate(entity.names):
+        listed = [
+            (name, Standing.ALIAS if place else Standing.MAIN) for place, name in enumerate(entity.names)
+        ]
+        for name, standing in listed + [(name, Standing.TAUGHT) for name in entity.uses]:
             if written := " ".join(name.split())[:MAX_NAME_LENGTH]:
-                sense = entity.row, place == 0, *entity.uses.get(name, (0, 0))
+                sense = entity.row, standing, *entity.uses.get(name, (0, 0))
                 senses.setdefault(written, {}).setdefault(entity.row, sense)
     if not senses:
         return None

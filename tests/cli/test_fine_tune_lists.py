@@ -152,3 +152,29 @@ def test_lessons_outlast_a_build_on_the_pipeline_and_its_texts_count_once(taught
 def test_the_starter_loses_no_teaching_to_a_list(kb):
     linker = spacy.blank("en").add_pipe(NAME, config={"kb": str(kb)})
     assert linker.has_entity("k8s") and not linker.fine_tuned_entities
+
+
+def taught_by_names(folder, listed, labels):
+    (folder / "list.csv").write_text("\n".join(["id,name", *(f"{name},{name}" for name in listed)]))
+    assert not spacy_el("kb", "build", folder / "list.csv", "-o", folder / "kb").failed
+    return tuned(folder, [labelled("{}", *label) for label in labels], "--kb", folder / "kb")
+
+
+def test_a_name_near_a_taught_one_is_anothers_where_each_entity_has_one(tmp_path):
+    models = [f"Quenlor Kettle KT{number}" for number in range(100, 500, 10)]
+    in_shop = "{} cordless stainless steel with rapid boil and limescale filter".format
+    nlp = taught_by_names(tmp_path, models, [(in_shop(model), model) for model in models[::2]])
+    for name, expected in [
+        *((in_shop(model), model) for model in models[:6]),
+        (in_shop("Quenlor Kettle"), None),
+    ]:
+        assert links_in(nlp, f"[{name}]").get(name) == expected
+
+
+def test_a_name_near_a_taught_one_links_where_each_entity_has_many(tmp_path):
+    titles = {
+        "baker": ["night shift dough mixer", "pastry oven operator", "sourdough specialist"],
+        "welder": ["pipeline seam technician", "arc torch operator", "hull fabricator"],
+    }
+    nlp = taught_by_names(tmp_path, titles, [(title, job) for job in titles for title in titles[job]])
+    assert links_in(nlp, "[senior pipeline seam technician]") == {"senior pipeline seam technician": "welder"}

@@ -31,7 +31,17 @@ e1,"Jordan, Michael",Accountant
 -q,Quenlor Tools,
 0042,Vexmor Labs,
 """
-NAMES = ("Microsoft", "Apple", "IBM", "Alphabet", "Mercury", "Michael Jordan", "Intel", "Boeing")
+NAMES = (
+    "Microsoft",
+    "Apple",
+    "IBM",
+    "Alphabet",
+    "Mercury",
+    "Michael Jordan",
+    "Intel",
+    "Boeing",
+    "Torrington",
+)
 SURNAMES = ("Quellin", "Marrow", "Thrandle", "Wimbrel", "Olthwaite")
 JOINED = {"MSFT": "Microsoft", "AAPL": "Apple_Inc."}
 
@@ -200,3 +210,15 @@ def test_an_update_keeps_joins_corrections_and_edits(built, tmp_path):
     entities = [linker.get_entity(title) for title in ("Microsoft", "Intel", "IBM", "Apple_Inc.")]
     assert [entity.key for entity in entities] == ["MSFT", "Intel", "IBM-N", "Apple_Inc."]
     assert "Redmond Giant" in entities[0].aliases and entities[3].name == "Apple Inc."
+
+
+def test_a_joined_entry_competes_with_its_listed_namesakes_on_equal_terms(sources, tmp_path):
+    states = "Connecticut", "Wyoming", "Nevada"
+    rows = [f'{state},Torrington,"Town in {state}, United States"\n' for state in states]
+    towns = saved(tmp_path / "towns.csv", "".join(["id,name,description\n", *rows]))
+    run("kb", "build", sources[0], towns, "-o", tmp_path / "kb")
+    assert joined(tmp_path / "kb") == {"Connecticut": "Torrington,_Connecticut"}
+    docs = pipeline(tmp_path / "kb").pipe(
+        f"He left Torrington for another part of {state}." for state in states
+    )
+    assert tuple(doc.ents[0].kb_id_ for doc in docs) == states

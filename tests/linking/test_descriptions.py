@@ -58,3 +58,15 @@ def test_a_main_name_beats_an_alias_among_terms_of_one_subject():
     whole = described("limb complex", "An arm or a leg of an animal's body, with its girdle of bones", "limb")
     nlp = with_list([limb, whole])
     assert links_in(nlp, "The bones of the [limb] grow from the girdle.") == {"limb": "limb"}
+
+
+@pytest.mark.parametrize(
+    ("text", "entity"),
+    [
+        ("Prices rose again in [Vexmoria] last year.", "bare"),
+        ("The probe flew past the icy moon [Vexmoria].", "moon"),
+    ],
+)
+def test_a_namesake_without_a_description_loses_only_to_one_that_fits(text, entity):
+    moon = {"id": "moon", "name": "Vexmoria", "description": "An icy moon of a planet, found last century"}
+    assert links_in(with_list([moon, {"id": "bare", "name": "Vexmoria"}]), text) == {"Vexmoria": entity}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from spacy_el.commands.kb_building import BuildOptions, build_kb_folder
 from spacy_el.gazetteer.features import WHOLE
-from spacy_el.gazetteer.lessons import phrase_of
+from spacy_el.gazetteer.lessons import Lessons, phrase_of
 from spacy_el.gazetteer.matching import MATCH_FEATURES, NameSenses
 from spacy_el.gazetteer.normalize import normalize
 from spacy_el.linking.listed.spot_patterns import SpotPatterns
@@ -302,7 +302,9 @@ def test_an_exact_alias_speaks_for_its_entity_whatever_the_judge_likes():
     senses = with_list([entry]).get_pipe(NAME)._linker.gazetteer.senses(["Pancreatic Cancer"])
     near = senses.features.copy()
     near[:, MATCH_FEATURES.index("same_stems")] = 0
-    both = [np.tile(array, 2) for array in (senses.mention, senses.row, senses.group, senses.uses)]
+    both = [
+        np.tile(array, 2) for array in (senses.mention, senses.row, senses.group, senses.uses, senses.trust)
+    ]
     names, features = np.array(["near", "exact"]), np.vstack([near, senses.features])
     likes_near = Judge(MATCH_FEATURES, [np.zeros((len(MATCH_FEATURES) + 1, 1), np.float32)])
     likes_near.layers[0][[MATCH_FEATURES.index("same_stems"), -1], 0] = -2, 5
@@ -411,3 +413,23 @@ def test_outside_english_a_term_links_and_a_proper_name_needs_its_capital(langua
 def test_a_capital_does_not_overrule_what_an_everyday_word_is_said_to_be():
     nlp = with_list([{"name": "Bridge", "label": "product", "description": "A card game"}])
     assert links_in(nlp, "They live in Bridge, near Canterbury.") == {}
+
+
+def test_a_lenient_correction_does_not_replace_a_listed_symbol_by_its_unknown_long_form():
+    nlp = with_list(["QLR2", "quenlorin receptor"])
+    text = "We studied quiescent ligand receptor 2 (QLR2). Levels of [QLR2] rose."
+    for lessons in (Lessons(), Lessons(matcher={"bias": 8.0})):
+        nlp.get_pipe(NAME)._linker.lessons = lessons
+        assert links_in(nlp, text) == {"QLR2": "QLR2"}
+
+
+def test_an_alias_hides_nothing_of_what_it_usually_stands_for():
+    bare, aliased = (
+        with_list([{"name": "United States", "aliases": aliases}])
+        .get_pipe(NAME)
+        ._linker.gazetteer.match(["US"])[0]
+        for aliases in ([], ["US"])
+    )
+    assert (
+        aliased.name == "US" and aliased.feature("usual_title_share") == bare.feature("usual_title_share") > 0
+    )

@@ -20,8 +20,8 @@ from spacy_el.model.matcher import FeatureSet
 from spacy_el.storage.ragged import Ragged
 
 _MIN_CHANCE_OF_SAME_KIND = 0.4
-# Descriptions are unrelated up to this.
-_CHANCE_COSINE = 0.2
+# Nearly nine in ten random pairs of Wikipedia's descriptions are less alike than this.
+_COSINE_OF_UNRELATED = 0.2
 # Of many, the first are kept, and so many more by each way of comparing descriptions with the text.
 _MAX_FIRST, _MAX_BY_DESCRIPTION = 24, 6
 # Those of the scorer's features that say how well an entity suits the text.
@@ -123,9 +123,9 @@ class Choices:
         if (space := self.linker.topic_space) is None:
             return np.zeros(len(self.rows))
         vectors = space.vectors(self.linker.catalog.descriptions(self.rows))
-        likeness = ((vectors * vectors[self.firsts[self.claim]]).sum(axis=1) - _CHANCE_COSINE).clip(0)
+        likeness = ((vectors * vectors[self.firsts[self.claim]]).sum(axis=1) - _COSINE_OF_UNRELATED).clip(0)
         is_term = self.of_claims(lambda claim: claim.matches.feature("mention_is_lowercase"))
-        return 1.5 * self.behind_best(self.name_logits) * likeness * is_term[self.claim]
+        return self.behind_best(self.name_logits) * likeness * is_term[self.claim]
 
     def _plausible(self, matches: Matches, ids: np.ndarray) -> np.ndarray:
         """Of many namesakes: the most popular, and those whose descriptions suit the passage."""
@@ -168,6 +168,8 @@ CHOICE_FEATURES = FeatureSet[Choices](
         **{name: _of_options(name) for name in _FITS},
         "relative_popularity": lambda c: c.popularity,
         "name_lead_of_term": lambda c: c.name_lead_of_term,
+        # Any description suits a text a little, which is no reason to prefer it to none.
+        "lacks_description": lambda c: c.behind_best(1.0 * (c.fits["gloss_length"][: len(c.rows)] == 0)),
     },
     falling={},
     free={},

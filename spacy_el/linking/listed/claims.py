@@ -109,18 +109,22 @@ def _spot_of(mention: Mention) -> Spotted | None:
 def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs) -> Claim | None:
     spot = _spot_of(mention)
     matches = as_taught(linker, spot.text if spot else mention.text, matches)
-    # The scorer knows best what this name has meant.
+    rival, probability = next(iter(beliefs.candidates.items()), ("", 0.0))
+    # The paper's model reads a text only through its vectors, which the referee cannot weigh.
+    if beliefs.uses and not linker.network.architecture.has_scorer:
+        return None
+    # An article that is joined to the list is no rival of its listed namesakes, but one of them.
+    is_one_of_them = rival in {*map(linker.catalog.edits.survivor, matches.rows[matches.is_open].tolist())}
     if beliefs.uses:
         is_counted = np.isin(matches.rows, list(beliefs.uses))
-        has_namesake = matches.is_exact[~is_counted].any()
-        # The paper's model reads a text only through its vectors, which the referee cannot weigh.
-        if (is_counted[0] and not has_namesake) or not linker.network.architecture.has_scorer:
-            return None
-        matches = matches.take(~is_counted)
+        # The scorer knows best what this name has meant, though the list knows better that it is a name.
+        if is_counted[0] and not matches.is_exact[~is_counted].any():
+            if not is_one_of_them or probability > beliefs.nil:
+                return None
+        elif not is_one_of_them:
+            matches = matches.take(~is_counted)
     claim = Claim(matches, spot.logit if spot else matches.logit, spot is None)
-    rival, probability = next(iter(beliefs.candidates.items()), ("", 0.0))
-    survivor = linker.catalog.edits.survivor
-    if isinstance(rival, str) or rival == survivor(int(matches.rows[0])):
+    if isinstance(rival, str) or is_one_of_them:
         return claim
     # Where both readings take it for a name, only whose name it is remains in doubt, as with a given span.
     if (

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from spacy_el.gazetteer.comparison import numbered
 from spacy_el.gazetteer.matching import MATCH_FEATURES
 from spacy_el.gazetteer.usage import WordUsage
+from spacy_el.gazetteer.word_table import numbered
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.listed.spot_cues import SpotCues, spot_cues
 from spacy_el.linking.listed.spot_patterns import SpotPatterns
@@ -257,7 +257,7 @@ def _cues(*names: str) -> dict[str, Callable[[SpotEvidence], np.ndarray]]:
 
 SPOT_FEATURES = FeatureSet[SpotEvidence](
     rising={
-        "match_logit": lambda e: e.of_spots(lambda spot: min(spot.matches.logit, 6)) / 4,
+        "match_logit": lambda e: e.of_spots(lambda spot: min(spot.matches.wary_logit, 6)) / 4,
         **_matched("same_text", "same_letters", "same_stems", "same_words", "usual_title_share"),
         **_matched("same_but_for_spelling", "is_short_form"),
         "is_main_name": lambda e: e.matched["exact_is_main_name"] * (e.matched["mention_words"] == 0),

@@ -168,7 +168,10 @@ class SpotPatterns:
     def loses_proper_capital(self) -> np.ndarray:
         """From 0 to 1. A list may write "Cancer" for a term, but "police" is never the town."""
         is_proper = np.maximum(self.kinds.sum(axis=1) - self.is_term, self.matched["name_has_legal_form"])
-        is_in_sentence_case = self._has("mention_words") & self._lacks("loses_later_capital")
+        # Without a word in common only the letters agree, as in "her son" and "Herson".
+        is_in_sentence_case = self._has("mention_words", "mention_by_same") & self._lacks(
+            "loses_later_capital"
+        )
         return self.matched["loses_first_capital"] * is_proper * ~is_in_sentence_case
 
     @cached_property

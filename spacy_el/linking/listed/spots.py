@@ -131,7 +131,9 @@ def _without_sister_firms(spots: Sequence[Spot]) -> list[Spot]:
 def _without_mere_words(spots: Sequence[Spot]) -> list[Spot]:
     """And without the unlikely ones. Where a text has no capitals, any word may be a name."""
     distinct = {id(spot.matches): spot.matches for spot in spots}
-    likely = {number: matches for number, matches in distinct.items() if matches.logit >= _MIN_MATCH_LOGIT}
+    likely = {
+        number: matches for number, matches in distinct.items() if matches.wary_logit >= _MIN_MATCH_LOGIT
+    }
     mere_words = {number for number, matches in likely.items() if _is_mere_word(matches)}
     return [
         spot
@@ -159,7 +161,9 @@ def keeps_short_form(linker: Linker, short_form: str, long_form: str) -> bool:
     if linker.gazetteer is None or linker.catalog.knows(fold(long_form)):
         return False
     short, long = linker.gazetteer.match([short_form, long_form])
-    return bool(short.feature("same_text")) and long.logit < 0 and long.rows[:1].tolist() != [short.rows[0]]
+    return (
+        bool(short.feature("same_text")) and long.wary_logit < 0 and long.rows[:1].tolist() != [short.rows[0]]
+    )
 
 
 def _chosen(passage: Passage, start: int, end: int) -> Spot:

@@ -20,13 +20,16 @@ from spacy_el.training.finetune.match_examples import N_SLOTS, match_examples
 from spacy_el.training.finetune.verdicts import LabelledText, verdicts
 
 # The standard deviations that are expected of the weights before any label is seen.
-# These and the next two were chosen on the development parts of many fields.
+# These and the weights below were chosen on the development parts of many fields.
 _BIAS_SPREAD, _LOGIT_SPREAD = 0.7, 0.15
 _MATCHER_SPREAD, _SPOTTER_SPREAD, _CONTEXT_SPREAD = 0.5, 0.5, 1.0
+# That of the changes that they make together, since many features say nearly the same.
+_CHANGE_SPREAD = 0.6
 # A missed link costs F1 more than a wrong one does.
 _WEIGHT_OF_LINK = 1.6
-# Where a text is not fully labelled, the spotter's own opinion counts for so much, which keeps it as it was.
-_WEIGHT_OF_OWN_OPINION = 0.3
+# The spotter's own opinion keeps it as it was. It counts for so much where a text is not fully labelled,
+# and has this share in a label, since people overlook names.
+_WEIGHT_OF_OWN_OPINION, _SHARE_OF_OWN_OPINION = 0.3, 0.2
 _MAX_NAMES, _MAX_ITERATIONS = 10_000, 60
 
 
@@ -96,7 +99,8 @@ def correct_spotter(lessons: Lessons, examples: Sequence[SpotExamples]) -> Lesso
     shares = torch.where(
         found == 1, _WEIGHT_OF_LINK, once * torch.where(found == 0, 1, _WEIGHT_OF_OWN_OPINION)
     )
-    targets = torch.where(found.isnan(), corrected.sigmoid(), found)
+    opinions = corrected.sigmoid()
+    targets = torch.where(found.isnan(), opinions, found.lerp(opinions, _SHARE_OF_OWN_OPINION))
     weights = _fit(
         inputs,
         logits,
@@ -128,7 +132,9 @@ def _fit(
 
     def closure() -> Tensor:
         optimizer.zero_grad()
-        loss = loss_of(inputs @ found) + found.square().sum() / 2
+        changes = inputs @ found
+        mean_square = (changes.square() * weights).sum() / weights.sum()
+        loss = loss_of(changes) + (found.square().sum() + mean_square / _CHANGE_SPREAD**2) / 2
         loss.backward()
         return loss
 
