@@ -32,7 +32,7 @@ _MIN_RIVAL = 0.45
 # How many entities a name gives if it lacks some of the mention's words.
 _MAX_NEAR_NAMESAKES = 64
 _MAX_LOGIT = 30
-# The context is asked about entities within so many logits of the best.
+# The context is asked about entities within so many logits of the best, before any sharpening.
 _REACH = 3.0
 # Or a slight fit of a description would make an alias beat another entity's main name.
 _SHARPNESS = 2
@@ -78,7 +78,8 @@ class Matches:
         is_namesake = self.is_exact & self.is_exact[0]
         # A near name is no less near for having many namesakes.
         logits = np.where(is_namesake, self.logits, self.logits + self.sharing - self.sharing[0])
-        return logits >= logits[0] - _REACH * (is_namesake | (not self.feature("mention_has_lowercase_word")))
+        is_proper = not self.feature("mention_has_lowercase_word")
+        return logits >= logits[0] - _REACH * np.where(is_namesake, _SHARPNESS, is_proper)
 
     def feature(self, name: str) -> float:
         return float(self.features[_COLUMNS[name]])
