@@ -210,10 +210,16 @@ class Catalog:
 
     def are_entries(self, rows: np.ndarray) -> np.ndarray:
         """Whether each is an entry: an entity that comes from a user alone, built from a list or added."""
+        return self._are_added_or(EntityFlag.OWN.value | EntityFlag.PRIVATE.value, rows)
+
+    def are_own(self, rows: np.ndarray) -> np.ndarray:
+        """Whether each is an entry, or an article that one was joined to."""
+        return self._are_added_or(EntityFlag.OWN.value, rows)
+
+    def _are_added_or(self, flags: int, rows: np.ndarray) -> np.ndarray:
         if not len(self.kb):
             return rows >= 0
-        flags, custom = self.kb.flags.take(rows, mode="clip"), EntityFlag.OWN.value | EntityFlag.PRIVATE.value
-        return (rows >= len(self.kb)) | (rows >= 0) & (flags & custom == custom)
+        return (rows >= len(self.kb)) | (rows >= 0) & (self.kb.flags.take(rows, mode="clip") & flags == flags)
 
     def exists(self, rows: np.ndarray) -> np.ndarray:
         return np.ones(len(rows), bool)

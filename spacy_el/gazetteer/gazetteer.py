@@ -9,7 +9,7 @@ import numpy as np
 from spacy_el.gazetteer.comparison import Comparison
 from spacy_el.gazetteer.knowledge import ListKnowledge
 from spacy_el.gazetteer.matching import NO_MATCHES, Matches, NameSenses, list_senses
-from spacy_el.gazetteer.name_index import MAX_NAME_LENGTH, NameIndex
+from spacy_el.gazetteer.name_index import MAX_NAME_LENGTH, NameIndex, Standing
 from spacy_el.gazetteer.normalize import CACHE_SIZE, NormalName, normalize, words_of
 from spacy_el.gazetteer.search import NameSearch, Reach
 from spacy_el.gazetteer.usage import usage_in
@@ -152,11 +152,13 @@ class Gazetteer:
 
 
 def _joined(senses: np.ndarray, more: np.ndarray) -> np.ndarray:
-    return (
-        senses
-        if senses[0, 0] == more[0, 0] and len(senses) == len(more)
-        else np.vstack([senses, more[~np.isin(more[:, 0], senses[:, 0])]])
-    )
+    """A name that was taught, and then added by hand, keeps its counts and is listed."""
+    if np.array_equal(senses, more):
+        return senses
+    joined = np.vstack([senses, more[~np.isin(more[:, 0], senses[:, 0])]])
+    is_listed = np.isin(joined[:, 0], more[more[:, 1] != Standing.TAUGHT, 0])
+    joined[is_listed, 1] = joined[is_listed, 1].clip(Standing.ALIAS)
+    return joined
 
 
 def _has_same_stems(mention: NormalName, name: NormalName) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from spacy_el.gazetteer.name_index import NameIndex
+from spacy_el.gazetteer.name_index import NameIndex, Standing
 from spacy_el.gazetteer.synonyms import Synonyms
 from spacy_el.gazetteer.usage import Usage
 from spacy_el.gazetteer.word_space import WordSpace
@@ -35,9 +35,9 @@ class ListKnowledge:
 
         A job has many titles. A product has one in each catalogue, so a name near that is another product's.
         """
-        rows, _, uses, _ = np.concatenate([index.senses.values for index in self.indexes]).T
-        n_names = np.bincount(rows[uses > 0])
-        return float(n_names[n_names > 1].sum() + 1) / float(n_names.sum() + 1)
+        rows, standings, uses, _ = np.concatenate([index.senses.values for index in self.indexes]).T
+        recurs = np.bincount(rows, uses > 0)[rows[standings == Standing.TAUGHT]] > 1
+        return float(recurs.sum() + 1) / (len(recurs) + 1)
 
     def counts(self, table: str, terms: np.ndarray) -> np.ndarray:
         return np.sum([index.tables[table].counts(terms) for index in self.indexes], axis=0)

@@ -175,16 +175,16 @@ def list_senses(
     entity = np.unique(mentions[pair] << 32 | row, return_inverse=True)[1]
     alike = np.unique(pair << 32 | (described * 1e3).astype(np.int64), return_inverse=True)[1]
     by_words = (features[:, _COLUMNS["mention_by_variant"]] * features[:, _COLUMNS["name_by_variant"]]) ** 0.5
-    if_taught = np.where(comparison.same_stems, 1, comparison.knowledge.trust_in_taught).astype(np.float32)
+    is_respelled = features[:, _COLUMNS["same_but_for_spelling"]] > 0
+    if_taught = np.where(is_respelled, 1, comparison.knowledge.trust_in_taught).astype(np.float32)
     trust = np.where(standing == Standing.TAUGHT, if_taught[pair], 1)
     is_listed = np.maximum.reduceat(senses.values[:, 1], senses.offsets[:-1]) > Standing.TAUGHT
     rivals = mentions, senses.values[senses.offsets[:-1], 0], np.where(is_listed, 1, if_taught)
-    # An alias "US" must not hide that "US" usually stands for the main name.
-    by_sense, usual = features[pair], np.zeros(len(pair), np.float32)
-    np.maximum.at(usual, entity, by_sense[:, _COLUMNS["usual_title_share"]])
-    by_sense[:, _COLUMNS["usual_title_share"]] = usual[entity]
+    by_sense = features[pair]
+    is_exact, usual = (by_sense[:, _COLUMNS[name]] for name in ("same_stems", "usual_title_share"))
+    usual[:] = _with_usual_of_exact(usual, is_exact > 0, mentions[pair], entity)
     more = [
-        np.max([standing, 1 - by_sense[:, _COLUMNS["same_stems"]], usual[entity]], axis=0) - 1,
+        np.maximum(standing, 1 - is_exact) - 1,
         described / (side.total(side.missing * side.weight)[pair] + 1e-6),
         np.log1p(described),
         np.log(np.bincount(entity, trust).clip(1)[entity]) / 2,
@@ -202,6 +202,16 @@ def list_senses(
         trust,
         np.concatenate([by_sense, np.array(more).T], axis=1, dtype=np.float32),
     )
+
+
+def _with_usual_of_exact(
+    usual: np.ndarray, is_exact: np.ndarray, mentions: np.ndarray, entities: np.ndarray
+) -> np.ndarray:
+    """An alias "US" must not hide that "US" usually means the main name. Its namesakes gain as much."""
+    is_named = np.isin(entities, entities[is_exact])
+    best = np.zeros(mentions.max(initial=0) + 1, np.float32)
+    np.maximum.at(best, mentions[is_named], usual[is_named])
+    return np.where(is_exact, best[mentions], usual)
 
 
 def _described_weight(

@@ -29,7 +29,7 @@ _MAX_LETTERS_OF_SYMBOL = 5
 
 
 class Standing(IntEnum):
-    """How an entity has a name. A taught one is known only from labels."""
+    """How an entity has a name. A taught one is known only from counted links, as of labels."""
 
     TAUGHT, ALIAS, MAIN = -1, 0, 1
 

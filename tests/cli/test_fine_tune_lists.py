@@ -171,10 +171,23 @@ def test_a_name_near_a_taught_one_is_anothers_where_each_entity_has_one(tmp_path
         assert links_in(nlp, f"[{name}]").get(name) == expected
 
 
+JOBS = [f"{trade} grade {grade}" for trade in ("baker", "joiner", "mason") for grade in range(1, 21)]
+TITLE, NEAR_TITLE = "pipeline seam technician", "pipeline seam technician offshore"
+
+
+def with_titles(folder, n_jobs):
+    """Sixty titles of so many jobs are taught, and one more of the welder."""
+    labels = [(f"shop floor code {1000 + number}", JOBS[number % n_jobs]) for number in range(60)]
+    return taught_by_names(folder, ["welder", *JOBS], [*labels, (TITLE, "welder")])
+
+
 def test_a_name_near_a_taught_one_links_where_each_entity_has_many(tmp_path):
-    titles = {
-        "baker": ["night shift dough mixer", "pastry oven operator", "sourdough specialist"],
-        "welder": ["pipeline seam technician", "arc torch operator", "hull fabricator"],
-    }
-    nlp = taught_by_names(tmp_path, titles, [(title, job) for job in titles for title in titles[job]])
-    assert links_in(nlp, "[senior pipeline seam technician]") == {"senior pipeline seam technician": "welder"}
+    assert links_in(with_titles(tmp_path, 10), f"[{NEAR_TITLE}]") == {NEAR_TITLE: "welder"}
+
+
+def test_a_taught_name_may_be_misspelt_and_is_trusted_once_it_is_listed(tmp_path):
+    nlp, misspelt = with_titles(tmp_path, 60), "pipeline seam techncian"
+    assert links_in(nlp, f"[{misspelt}]") == {misspelt: "welder"}
+    assert links_in(nlp, f"[{NEAR_TITLE}]") == {}
+    nlp.get_pipe(NAME).add_alias("welder", TITLE)
+    assert links_in(nlp, f"[{NEAR_TITLE}]") == {NEAR_TITLE: "welder"}

@@ -18,6 +18,7 @@ from spacy_el.kb.records import Entity
 from spacy_el.pipeline import FACTORY
 from spacy_el.pipeline.weights import STARTER, load_weights
 from tests.cli.in_process import spacy_el
+from tests.linking.lists import links_in
 from tests.readers.saved_files import saved
 
 LIST = """id,name,description
@@ -41,6 +42,7 @@ NAMES = (
     "Intel",
     "Boeing",
     "Torrington",
+    "Cook",
 )
 SURNAMES = ("Quellin", "Marrow", "Thrandle", "Wimbrel", "Olthwaite")
 JOINED = {"MSFT": "Microsoft", "AAPL": "Apple_Inc."}
@@ -222,3 +224,13 @@ def test_a_joined_entry_competes_with_its_listed_namesakes_on_equal_terms(source
         f"He left Torrington for another part of {state}." for state in states
     )
     assert tuple(doc.ents[0].kb_id_ for doc in docs) == states
+
+
+def test_a_listed_name_links_though_its_article_alone_would_not(sources, tmp_path):
+    text, sailors = (
+        "Mr. [Cook] fixed the sink.",
+        saved(tmp_path / "sailors.csv", "id,name\nJames_Cook,Cook\n"),
+    )
+    run("kb", "build", sources[0], sailors, "-o", tmp_path / "kb")
+    assert links_in(pipeline(sources[0]), text) == {}
+    assert links_in(pipeline(tmp_path / "kb"), text) == {"Cook": "James_Cook"}

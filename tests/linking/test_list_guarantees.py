@@ -158,6 +158,8 @@ def beside_wikipedia():
     linker.add_entity("my:intel", name="Intel", description=CHIPS)
     linker.add_entity("my:oracle", name="Oracle")
     linker.add_entity("my:mercury", name="Mercury", description="Our payroll system for paying salaries")
+    for name, description in (("Ohio", "Region in United States"), ("Madison County", "County in Georgia")):
+        linker.add_entity(f"my:{name}", name=name, description=description)
     for key, alias in (("Michael_Jordan", "Jordan"), ("Target_Corporation", "TGT"), ("IBM", "Big Blue")):
         linker.add_alias(key, alias)
     return nlp
@@ -173,6 +175,7 @@ def beside_wikipedia():
         ("Amman is the capital of Jordan.", "Jordan", "Jordan"),
         ("Jordan scored 40 points for the Bulls.", "Jordan", "Michael_Jordan"),
         ("We missed our sales target.", "target", None),
+        ("Voters in Ohio chose a new governor.", "Ohio", "my:Ohio"),
         ("Big Blue sells servers.", "Big Blue", "IBM"),
     ],
 )
@@ -433,3 +436,25 @@ def test_an_alias_hides_nothing_of_what_it_usually_stands_for():
     assert (
         aliased.name == "US" and aliased.feature("usual_title_share") == bare.feature("usual_title_share") > 0
     )
+
+
+def test_what_an_alias_usually_stands_for_does_not_outweigh_a_namesake():
+    city = {"name": "Mumbai", "aliases": ["Bombay"], "description": "City in India"}
+    nlp = with_list([city, {"name": "Bombay", "description": "Town in New York"}])
+    assert links_in(nlp, "The town of [Bombay] in New York voted.") == {"Bombay": "Bombay"}
+
+
+@pytest.mark.parametrize(
+    ("key", "name", "text"),
+    [
+        ("Jaguar_Cars", "Jaguar", "He drives a [Jaguar] built in Coventry."),
+        ("James_Cook", "Cook", "Our plumber, Mr. [Cook], fixed the sink."),
+    ],
+)
+def test_an_alias_that_wikipedia_has_anyway_changes_nothing(key, name, text):
+    nlp = spacy.blank("en")
+    linker = nlp.add_pipe(NAME)
+    linker.add_entity("my:jaguar", name="Jaguar", description="Our build server")
+    before = links_in(nlp, text)
+    linker.add_alias(key, name)
+    assert links_in(nlp, text) == before

@@ -109,22 +109,21 @@ def _spot_of(mention: Mention) -> Spotted | None:
 def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs) -> Claim | None:
     spot = _spot_of(mention)
     matches = as_taught(linker, spot.text if spot else mention.text, matches)
-    rival, probability = next(iter(beliefs.candidates.items()), ("", 0.0))
     # The paper's model reads a text only through its vectors, which the referee cannot weigh.
     if beliefs.uses and not linker.network.architecture.has_scorer:
         return None
-    # An article that is joined to the list is no rival of its listed namesakes, but one of them.
-    is_one_of_them = rival in {*map(linker.catalog.edits.survivor, matches.rows[matches.is_open].tolist())}
+    rival, probability = next(iter(beliefs.candidates.items()), ("", 0.0))
+    is_joined = isinstance(rival, int) and rival in _joined_namesakes(linker, matches)
     if beliefs.uses:
         is_counted = np.isin(matches.rows, list(beliefs.uses))
-        # The scorer knows best what this name has meant, though the list knows better that it is a name.
-        if is_counted[0] and not matches.is_exact[~is_counted].any():
-            if not is_one_of_them or probability > beliefs.nil:
-                return None
-        elif not is_one_of_them:
+        # The scorer knows best what this name has meant, unless it takes a listed name for NIL.
+        is_overlooked = is_joined and beliefs.nil > probability
+        if is_counted[0] and not (is_overlooked or matches.is_exact[~is_counted].any()):
+            return None
+        if not is_joined:
             matches = matches.take(~is_counted)
     claim = Claim(matches, spot.logit if spot else matches.logit, spot is None)
-    if isinstance(rival, str) or is_one_of_them:
+    if isinstance(rival, str) or is_joined or rival == linker.catalog.edits.survivor(int(matches.rows[0])):
         return claim
     # Where both readings take it for a name, only whose name it is remains in doubt, as with a given span.
     if (
@@ -135,6 +134,12 @@ def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs)
     ):
         claim = Claim(matches, matches.logit, is_given=True)
     return replace(claim, rival=rival, rival_probability=probability, rival_uses=beliefs.uses.get(rival, 0.0))
+
+
+def _joined_namesakes(linker: Linker, matches: Matches) -> set[int]:
+    """An article that is joined to the list is no rival of its listed namesakes, but one of them."""
+    rows = matches.rows[matches.is_open & matches.is_exact]
+    return set(map(linker.catalog.edits.survivor, rows[linker.catalog.are_own(rows)].tolist()))
 
 
 def as_taught(linker: Linker, text: str, matches: Matches) -> Matches:
