@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.accuracy import measures
-from benchmarks.accuracy.fields_runs import ROOT, Job, Version
+from benchmarks.accuracy.fields_runs import ROOT, Job, Version, unseen_matchers
 from benchmarks.sets.fields import FIELDS, SETS, ListSet, read_set
 from benchmarks.sets.lists import write_jsonl
 
@@ -89,13 +89,12 @@ def main() -> None:
     parser.add_argument("--additions", nargs="+", choices=ADDITIONS, default=list(ADDITIONS))
     parser.add_argument("--model", help="a pipeline in place of the shipped weights")
     options = parser.parse_args()
-    if options.unseen and not any(options.unseen.glob("*.safetensors")):
-        parser.error(f"{options.unseen} has no judges.")
+    matchers = unseen_matchers(options.unseen, options.sets)
     version = Version(ROOT, options.work / "present", options.model)
     print("| set | F1 |", " | ".join(options.additions), "|\n|---|--:|" + "--:|" * len(options.additions))
     for name in options.sets:
         listed = read_set(name, options.data, options.work / "lists")
-        matcher = next(options.unseen.glob(f"{FIELDS[name]}.safetensors"), None) if options.unseen else None
+        matcher = matchers.get(FIELDS[name])
         pairs = {
             addition: [Job(side, (), matcher) for side in sides]
             for addition, *sides in pairs_of(listed, options.additions)

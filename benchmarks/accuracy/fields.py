@@ -15,13 +15,12 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.accuracy import fields_peers, list_peers, measures
-from benchmarks.accuracy.fields_runs import ROOT, Job, Version, export_commit, fingerprint
+from benchmarks.accuracy.fields_runs import ROOT, Job, Version, export_commit, fingerprint, unseen_matchers
 from benchmarks.sets.fields import (
     FIELDS,
     NAME_SETS,
     SETS,
     TEXT_SETS,
-    UNSHIPPED_SETS,
     ListSet,
     draw_labels,
     read_cases,
@@ -201,11 +200,7 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     pairs = (argument.rpartition("=") for argument in options.matcher)
     options.matcher = {field: Path(file) for field, _, file in pairs}
-    for file in options.unseen.glob("*.safetensors") if options.unseen else ():
-        options.matcher |= {field: file for field in file.stem.split("+") if field in FIELDS.values()}
-    learned = {FIELDS[name] for name in options.sets if name not in UNSHIPPED_SETS}
-    if options.unseen and (missing := sorted(learned - options.matcher.keys())):
-        parser.error(f"{options.unseen} has no judges without: {' '.join(missing)}")
+    options.matcher |= unseen_matchers(options.unseen, options.sets)
     for field, file in options.matcher.items():
         if field and field not in FIELDS.values():
             parser.error(f"{field} is no field. Give one of: {' '.join(dict.fromkeys(FIELDS.values()))}")

@@ -16,7 +16,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from benchmarks.accuracy.measures import Answers, answers_from
-from benchmarks.sets.fields import ListSet
+from benchmarks.sets.fields import FIELDS, UNSHIPPED_SETS, ListSet
 from benchmarks.sets.lists import GoldText
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -49,6 +49,18 @@ def export_commit(commit: str, work: Path) -> Path:
             archive.extractall(folder.with_suffix(".part"), filter="data")
         folder.with_suffix(".part").rename(folder)
     return folder
+
+
+def unseen_matchers(folder: Path | None, sets: Sequence[str]) -> dict[str, Path]:
+    """By field, from the `without` of train_matcher. Exits if one that the shipped judges saw is missing."""
+    if folder is None:
+        return {}
+    files = folder.glob("*.safetensors")
+    found = {field: file for file in files for field in file.stem.split("+") if field in FIELDS.values()}
+    learned = {FIELDS[name] for name in sets if name not in UNSHIPPED_SETS}
+    if missing := sorted(learned - found.keys()):
+        sys.exit(f"{folder} has no judges without: {' '.join(missing)}")
+    return found
 
 
 @dataclass(frozen=True)
