@@ -212,7 +212,7 @@ class Catalog:
         """Whether each is an entry: an entity that comes from a user alone, built from a list or added."""
         return self._are_added_or(EntityFlag.OWN.value | EntityFlag.PRIVATE.value, rows)
 
-    def are_own(self, rows: np.ndarray) -> np.ndarray:
+    def are_listed(self, rows: np.ndarray) -> np.ndarray:
         """Whether each is an entry, or an article that one was joined to."""
         return self._are_added_or(EntityFlag.OWN.value, rows)
 

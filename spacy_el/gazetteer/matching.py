@@ -207,7 +207,10 @@ def list_senses(
 def _with_usual_of_exact(
     usual: np.ndarray, is_exact: np.ndarray, mentions: np.ndarray, entities: np.ndarray
 ) -> np.ndarray:
-    """An alias "US" must not hide that "US" usually means the main name. Its namesakes gain as much."""
+    """`usual`, with each exact name raised to the best value among all names of the exactly named entities.
+
+    Or an alias "US" would hide that "US" usually means its entity's main name.
+    """
     is_named = np.isin(entities, entities[is_exact])
     best = np.zeros(mentions.max(initial=0) + 1, np.float32)
     np.maximum.at(best, mentions[is_named], usual[is_named])

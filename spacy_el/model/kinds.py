@@ -21,7 +21,6 @@ KINDS = (
 )
 # They go by their first word, and two of one kind seldom share a name.
 BRAND_KINDS = [KINDS.index("company"), KINDS.index("product")]
-AREA_KINDS = [KINDS.index("country"), KINDS.index("region")]
 PLACE_KINDS = [KINDS.index(kind) for kind in ("country", "region", "settlement", "landform")]
 TERM_KINDS = [KINDS.index("organism"), KINDS.index("other")]
 KIND_FEATURES = tuple(f"kind_{kind}" for kind in KINDS)

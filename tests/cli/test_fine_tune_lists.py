@@ -2,10 +2,12 @@
 
 import json
 
+import numpy as np
 import pytest
 import spacy
 import torch
 
+from spacy_el.training.finetune.match_examples import match_examples
 from tests.cli.in_process import spacy_el
 from tests.linking.lists import NAME, links_in
 
@@ -191,3 +193,12 @@ def test_a_taught_name_may_be_misspelt_and_is_trusted_once_it_is_listed(tmp_path
     assert links_in(nlp, f"[{NEAR_TITLE}]") == {}
     nlp.get_pipe(NAME).add_alias("welder", TITLE)
     assert links_in(nlp, f"[{NEAR_TITLE}]") == {NEAR_TITLE: "welder"}
+
+
+def test_further_labels_are_weighed_against_what_linking_believes(tmp_path):
+    linker = with_titles(tmp_path, 60).get_pipe(NAME)._linker
+    matcher = linker.judges.matcher.corrected(linker.lessons.matcher)
+    examples = match_examples(linker.gazetteer, [NEAR_TITLE], [set()], matcher)
+    loss_of_nil = examples.losses(torch.from_numpy(matcher(examples.features[0].numpy()))[None])
+    (matches,) = linker.gazetteer.match([NEAR_TITLE])
+    assert loss_of_nil.item() == pytest.approx(np.logaddexp(matches.logit, 0), rel=0.01)

@@ -226,11 +226,9 @@ def test_a_joined_entry_competes_with_its_listed_namesakes_on_equal_terms(source
     assert tuple(doc.ents[0].kb_id_ for doc in docs) == states
 
 
-def test_a_listed_name_links_though_its_article_alone_would_not(sources, tmp_path):
-    text, sailors = (
-        "Mr. [Cook] fixed the sink.",
-        saved(tmp_path / "sailors.csv", "id,name\nJames_Cook,Cook\n"),
-    )
+def test_the_text_decides_whether_a_joined_article_is_meant(sources, tmp_path):
+    sailors = saved(tmp_path / "sailors.csv", "id,name,aliases\nJames_Cook,James Cook,Cook\n")
     run("kb", "build", sources[0], sailors, "-o", tmp_path / "kb")
-    assert links_in(pipeline(sources[0]), text) == {}
-    assert links_in(pipeline(tmp_path / "kb"), text) == {"Cook": "James_Cook"}
+    nlp = pipeline(tmp_path / "kb")
+    assert links_in(nlp, "Our plumber, Mr. [Cook], fixed the sink.") == {}
+    assert links_in(nlp, "Captain [Cook] sailed the Endeavour to Australia.") == {"Cook": "James_Cook"}

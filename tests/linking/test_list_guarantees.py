@@ -158,8 +158,6 @@ def beside_wikipedia():
     linker.add_entity("my:intel", name="Intel", description=CHIPS)
     linker.add_entity("my:oracle", name="Oracle")
     linker.add_entity("my:mercury", name="Mercury", description="Our payroll system for paying salaries")
-    for name, description in (("Ohio", "Region in United States"), ("Madison County", "County in Georgia")):
-        linker.add_entity(f"my:{name}", name=name, description=description)
     for key, alias in (("Michael_Jordan", "Jordan"), ("Target_Corporation", "TGT"), ("IBM", "Big Blue")):
         linker.add_alias(key, alias)
     return nlp
@@ -175,7 +173,6 @@ def beside_wikipedia():
         ("Amman is the capital of Jordan.", "Jordan", "Jordan"),
         ("Jordan scored 40 points for the Bulls.", "Jordan", "Michael_Jordan"),
         ("We missed our sales target.", "target", None),
-        ("Voters in Ohio chose a new governor.", "Ohio", "my:Ohio"),
         ("Big Blue sells servers.", "Big Blue", "IBM"),
     ],
 )
@@ -458,3 +455,27 @@ def test_an_alias_that_wikipedia_has_anyway_changes_nothing(key, name, text):
     before = links_in(nlp, text)
     linker.add_alias(key, name)
     assert links_in(nlp, text) == before
+
+
+def score_beside_wikipedia(entries, name):
+    """That the name is any of the entries, which are a name and a description by id."""
+    nlp = spacy.blank("en")
+    linker = nlp.add_pipe(NAME)
+    for key, (listed, description) in entries.items():
+        linker.add_entity(key, name=listed, description=description)
+    ((link,),) = linker.link_spans([nlp.make_doc(f"{name} chose a new leader.")], [[(0, len(name))]])
+    return sum(score for key, score in link.candidates if key in entries)
+
+
+@pytest.mark.parametrize("ids", ["ab", "ba"])
+def test_a_listed_country_is_the_one_of_its_title_whatever_its_id(ids):
+    entries = [("Lebanon", "Country"), ("Lebanon", "City in Pennsylvania")]
+    assert score_beside_wikipedia(dict(zip(ids, entries, strict=True)), "Lebanon") > 0.95
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [("Florida", "Department of Uruguay"), ("Lebanon", "City in Pennsylvania"), ("New Lebanon", "Country")],
+)
+def test_another_place_is_not_taken_for_the_article_of_its_name(entry):
+    assert score_beside_wikipedia({"a": entry}, entry[0].split()[-1]) < 0.9

@@ -16,7 +16,7 @@ from spacy_el.linking.features.definitions import Features
 from spacy_el.linking.features.pairs import Context, Pairs
 from spacy_el.linking.linker import Linker
 from spacy_el.model.batch import Spans
-from spacy_el.model.kinds import AREA_KINDS, BRAND_KINDS
+from spacy_el.model.kinds import BRAND_KINDS, KINDS
 from spacy_el.model.matcher import FeatureSet
 from spacy_el.storage.ragged import Ragged
 
@@ -109,7 +109,7 @@ class Choices:
             "kind_fit": np.log(kinds.shape[1] * shares + 0.05) / 2,
             "same_kind": (kinds * kinds[rivals]).sum(axis=1),
             "same_brand_kind": (kinds * kinds[rivals])[:, BRAND_KINDS].sum(axis=1),
-            "same_area_kind": (kinds * kinds[rivals])[:, AREA_KINDS].sum(axis=1),
+            "both_countries": (kinds * kinds[rivals])[:, KINDS.index("country")],
             "like_rival": (vectors * vectors[rivals]).sum(axis=1),
         }
 
@@ -211,18 +211,16 @@ def rival_strengths(choices: Choices) -> np.ndarray:
     is_alike = choices.fits["same_brand_kind"][choices.firsts] > _MIN_CHANCE_OF_SAME_KIND
     is_alike &= choices.of_claims(lambda claim: claim.matches.feature("exact_is_main_name")) == 0
     is_own_name = (is_bare | is_alike | (is_term > 0)) & choices.is_exact[choices.firsts]
-    return strengths * ~(is_own_name | _is_rivals_area(choices))
+    return strengths * ~(is_own_name | _lists_rivals_country(choices))
 
 
-def _is_rivals_area(choices: Choices) -> np.ndarray:
-    """A country or region with the whole title of a rival of its kind is that one, as "Ohio" is."""
-    catalog, rows = choices.linker.catalog, choices.rows[choices.firsts]
-    found = (choices.fits["same_area_kind"][choices.firsts] > _MIN_CHANCE_OF_SAME_KIND) & (
-        choices.rivals >= 0
-    )
-    for claim in np.flatnonzero(found).tolist():
-        found[claim] = fold(catalog.name(int(rows[claim]))) == fold(catalog.title(int(choices.rivals[claim])))
-    return found
+def _lists_rivals_country(choices: Choices) -> np.ndarray:
+    """(n_claims,) whether an option is the rival: countries, unlike regions and towns, share no names."""
+    catalog, rows, rivals = choices.linker.catalog, choices.rows, choices.rivals[choices.claim]
+    found = (choices.fits["both_countries"][: len(rows)] > _MIN_CHANCE_OF_SAME_KIND) & (rivals >= 0)
+    for option in np.flatnonzero(found).tolist():
+        found[option] = fold(catalog.name(int(rows[option]))) == fold(catalog.title(int(rivals[option])))
+    return np.logical_or.reduceat(found, choices.firsts)
 
 
 def listed_probabilities(choices: Choices) -> list[dict[int, float]]:

@@ -113,17 +113,20 @@ def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs)
     if beliefs.uses and not linker.network.architecture.has_scorer:
         return None
     rival, probability = next(iter(beliefs.candidates.items()), ("", 0.0))
-    is_joined = isinstance(rival, int) and rival in _joined_namesakes(linker, matches)
+    is_rival_listed = isinstance(rival, int) and rival in _listed_namesakes(linker, matches)
     if beliefs.uses:
         is_counted = np.isin(matches.rows, list(beliefs.uses))
-        # The scorer knows best what this name has meant, unless it takes a listed name for NIL.
-        is_overlooked = is_joined and beliefs.nil > probability
-        if is_counted[0] and not (is_overlooked or matches.is_exact[~is_counted].any()):
+        # The scorer knows best what this name has meant.
+        if is_counted[0] and not matches.is_exact[~is_counted].any():
             return None
-        if not is_joined:
+        if not is_rival_listed:
             matches = matches.take(~is_counted)
     claim = Claim(matches, spot.logit if spot else matches.logit, spot is None)
-    if isinstance(rival, str) or is_joined or rival == linker.catalog.edits.survivor(int(matches.rows[0])):
+    if (
+        isinstance(rival, str)
+        or is_rival_listed
+        or rival == linker.catalog.edits.survivor(int(matches.rows[0]))
+    ):
         return claim
     # Where both readings take it for a name, only whose name it is remains in doubt, as with a given span.
     if (
@@ -136,10 +139,10 @@ def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs)
     return replace(claim, rival=rival, rival_probability=probability, rival_uses=beliefs.uses.get(rival, 0.0))
 
 
-def _joined_namesakes(linker: Linker, matches: Matches) -> set[int]:
+def _listed_namesakes(linker: Linker, matches: Matches) -> set[int]:
     """An article that is joined to the list is no rival of its listed namesakes, but one of them."""
     rows = matches.rows[matches.is_open & matches.is_exact]
-    return set(map(linker.catalog.edits.survivor, rows[linker.catalog.are_own(rows)].tolist()))
+    return set(map(linker.catalog.edits.survivor, rows[linker.catalog.are_listed(rows)].tolist()))
 
 
 def as_taught(linker: Linker, text: str, matches: Matches) -> Matches:

@@ -21,12 +21,14 @@ class MatchExamples:
     """Each slot holds one of the names that were found for a mention.
 
     features: (n_mentions, N_SLOTS, n_features)
+    trust: (n_mentions, N_SLOTS) multiplies a name's odds, as it does in linking
     entities: (n_mentions, N_SLOTS) the first slot of the same entity, or N_SLOTS for an empty one
     is_right: (n_mentions, N_SLOTS) by that first slot. If none is, the answer is NIL
     numbers: (n_mentions,) places among the texts, of which those without any match are left out
     """
 
     features: Tensor
+    trust: Tensor
     entities: Tensor
     is_right: Tensor
     numbers: Tensor
@@ -44,7 +46,7 @@ class MatchExamples:
     def losses(self, logits: Tensor) -> Tensor:
         """(n_mentions,) cross-entropies, from (n_mentions, N_SLOTS) logits."""
         best = logits.new_full((len(logits), N_SLOTS + 1), EXCLUDED).scatter_reduce(
-            1, self.entities, logits, "amax"
+            1, self.entities, logits + self.trust.log(), "amax"
         )
         with_nil = F.pad(best[:, :-1], (0, 1))
         is_right = torch.cat([self.is_right, ~self.is_right.any(dim=1, keepdim=True)], dim=1)
@@ -59,13 +61,15 @@ def match_examples(
 ) -> MatchExamples:
     """answers: the right rows of each text. Of many names, those are kept whose features `rank` highest."""
     features = np.zeros((len(texts), N_SLOTS, len(MATCH_FEATURES)), np.float32)
-    entities, is_right = np.full((len(texts), N_SLOTS), N_SLOTS), np.zeros((len(texts), N_SLOTS), bool)
+    shape = features.shape[:2]
+    entities = np.full(shape, N_SLOTS)
+    arrays = features, np.ones(shape, np.float32), entities, np.zeros(shape, bool)
     for start in range(0, len(texts), BATCH_MENTIONS):
         if (senses := gazetteer.senses(texts[start : start + BATCH_MENTIONS])) is not None:
             own = slice(start, start + BATCH_MENTIONS)
-            _fill(senses, answers[own], rank(senses.features), features[own], entities[own], is_right[own])
+            _fill(senses, answers[own], rank(senses.features), *(array[own] for array in arrays))
     numbers = np.flatnonzero(entities[:, 0] < N_SLOTS)
-    kept = features[numbers], entities[numbers], is_right[numbers], numbers
+    kept = *(array[numbers] for array in arrays), numbers
     return MatchExamples(*map(torch.from_numpy, kept))
 
 
@@ -74,6 +78,7 @@ def _fill(
     answers: Sequence[Set[int]],
     ranks: np.ndarray,
     features: np.ndarray,
+    trust: np.ndarray,
     entities: np.ndarray,
     is_right: np.ndarray,
 ) -> None:
@@ -89,6 +94,6 @@ def _fill(
         slot = n_filled[mention]
         if slot < (N_SLOTS // 2 if is_answer[place] else N_SLOTS):
             n_filled[mention] += 1
-            features[mention, slot] = senses.features[place]
+            features[mention, slot], trust[mention, slot] = senses.features[place], senses.trust[place]
             entities[mention, slot] = first = slots[mention].setdefault(rows[place], slot)
             is_right[mention, first] = is_answer[place]
