@@ -457,13 +457,13 @@ def test_an_alias_that_wikipedia_has_anyway_changes_nothing(key, name, text):
     assert links_in(nlp, text) == before
 
 
-def score_beside_wikipedia(entries, name):
-    """That the name is any of the entries, which are a name and a description by id."""
+def score_beside_wikipedia(entries, alias):
+    """That the alias is any of the entries, which all have it. They are a name and a description by id."""
     nlp = spacy.blank("en")
     linker = nlp.add_pipe(NAME)
-    for key, (listed, description) in entries.items():
-        linker.add_entity(key, name=listed, description=description)
-    ((link,),) = linker.link_spans([nlp.make_doc(f"{name} chose a new leader.")], [[(0, len(name))]])
+    for key, (name, description) in entries.items():
+        linker.add_entity(key, name=name, description=description, aliases=[alias])
+    ((link,),) = linker.link_spans([nlp.make_doc(f"{alias} chose a new leader.")], [[(0, len(alias))]])
     return sum(score for key, score in link.candidates if key in entries)
 
 
@@ -475,7 +475,7 @@ def test_a_listed_country_is_the_one_of_its_title_whatever_its_id(ids):
 
 @pytest.mark.parametrize(
     "entry",
-    [("Florida", "Department of Uruguay"), ("Lebanon", "City in Pennsylvania"), ("New Lebanon", "Country")],
+    [("Florida", "Department of Uruguay"), ("Lebanon", "City in Ohio"), ("Equatorial Guinea", "Country")],
 )
 def test_another_place_is_not_taken_for_the_article_of_its_name(entry):
     assert score_beside_wikipedia({"a": entry}, entry[0].split()[-1]) < 0.9
