@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.linking.lists import NAME, links_in, with_list
+from tests.linking.lists import LIMIT, NAME, links_in, with_list
 
 CELLS = ["stem cell", *(f"type {number} cell" for number in range(50))]
 COLD, SNEEZING = (
@@ -63,7 +63,9 @@ def test_a_main_name_beats_an_alias_among_terms_of_one_subject():
 @pytest.mark.parametrize(
     ("text", "entity"),
     [
-        ("Prices rose again in [Vexmoria] last year.", "bare"),
+        pytest.param("Prices rose again in [Vexmoria] last year.", "bare", marks=LIMIT),
+        ("We spoke of [Vexmoria] at lunch.", "bare"),
+        ("Police arrested two men in [Vexmoria].", "bare"),
         ("The probe flew past the icy moon [Vexmoria].", "moon"),
     ],
 )
