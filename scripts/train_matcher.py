@@ -60,10 +60,8 @@ def weights_for(language: str) -> Linker:
 
 
 class Workflow:
-    """`share` of the drawn lists and worlds are used."""
-
-    def __init__(self, data: Path, work: Path, sets: Sequence[str], share: float = 1.0) -> None:
-        self.data, self.work, self.sets, self.share = data, work, sets, share
+    def __init__(self, data: Path, work: Path, sets: Sequence[str]) -> None:
+        self.data, self.work, self.sets = data, work, sets
 
     def kept(self, name: str, make: Callable[[], _Kept]) -> _Kept:
         if not (path := self.work / f"{name}.pickle").is_file():
@@ -99,15 +97,12 @@ class Workflow:
         usage = self.kept("usage", lambda: count_usage(self.lists.corpus, self.lists.entities, kb, tables))
         usage.save(TABLE_PATH)
 
-    def _seeds(self, count: int) -> range:
-        return range(max(round(count * self.share), 1))
-
     @cached_property
     def names(self) -> dict[str, MatchExamples]:
         def draw(source: str) -> list[NamedList]:
             if source in FIELDS:
                 return list(field_lists(self.field(source)))
-            draws = product(self._seeds(_N_NAMED_LISTS), _DRAWN_NAMES[source])
+            draws = product(range(_N_NAMED_LISTS), _DRAWN_NAMES[source])
             return [named for seed, drawn in draws for named in drawn(self.lists, seed)]
 
         def record(source: str) -> MatchExamples | None:
@@ -131,7 +126,7 @@ class Workflow:
         draw = {"wikipedia": drawer.draw, "local": drawer.draw_local, "tricky": drawer.draw_tricky}.get(
             source
         )
-        for seed in self._seeds(_N_WORLDS[source]):
+        for seed in range(_N_WORLDS[source]):
             yield draw(seed, _N_PARAGRAPHS) if draw else drawer.draw_senses(seed, _N_SENSES)
 
     @cached_property

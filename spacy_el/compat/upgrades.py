@@ -73,7 +73,7 @@ def _architecture(block: Meta, parts: Parts) -> None:
     if stated := {name: block.pop(name) for name in switches if isinstance(block.get(name), bool)}:
         default = has_scorer and len(stated) < _MIN_STATED_SWITCHES
         block["switched"] = [name for name in switches if stated.get(name, default) != has_scorer]
-    block.setdefault("switched", block.pop("lacks", []))
+    block.setdefault("switched", [])
 
 
 def _checkpoint(meta: Meta, parts: Parts) -> None:

@@ -43,6 +43,7 @@ NAMES = (
     "Boeing",
     "Torrington",
     "Cook",
+    "Maersk",
 )
 SURNAMES = ("Quellin", "Marrow", "Thrandle", "Wimbrel", "Olthwaite")
 JOINED = {"MSFT": "Microsoft", "AAPL": "Apple_Inc."}
@@ -232,3 +233,12 @@ def test_the_text_decides_whether_a_joined_article_is_meant(sources, tmp_path):
     nlp = pipeline(tmp_path / "kb")
     assert links_in(nlp, "Our plumber, Mr. [Cook], fixed the sink.") == {}
     assert links_in(nlp, "Captain [Cook] sailed the Endeavour to Australia.") == {"Cook": "James_Cook"}
+
+
+@pytest.mark.parametrize(
+    "text", ["Invoice from Maersk is overdue.", "[Maersk] ships containers.", "Maersk said he would come."]
+)
+def test_a_distinctive_name_still_links_once_it_is_joined(sources, tmp_path, text):
+    firms = saved(tmp_path / "firms.csv", "id,name,same_as\nm1,Maersk,Maersk\n")
+    run("kb", "build", sources[0], firms, "-o", tmp_path / "kb")
+    assert links_in(pipeline(tmp_path / "kb"), text) == {"Maersk": "Maersk"}

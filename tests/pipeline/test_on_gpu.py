@@ -72,6 +72,23 @@ def test_an_added_entity_links_as_on_the_cpu(trained_path, examples):
     assert_same_links(*pipelines)
 
 
+def test_namesakes_beside_wikipedia_link_as_on_the_cpu():
+    pipelines = on_both("starter")
+    for nlp in pipelines:
+        for key, description in (("payroll", "Our payroll system"), ("probe", "A probe in orbit")):
+            nlp.get_pipe(NAME).add_entity(f"my:{key}", name="Mercury", description=description)
+    assert_same_links(*pipelines)
+
+
+def test_the_paper_s_model_takes_new_entities_there(encoder, tmp_path):
+    world.train(world.paper_model(encoder), world.marked_texts(1), n_epochs=2).to_disk(tmp_path)
+    marked = ["[Bergen|my:bergen|LOC] has a fjord harbour."] * 4
+    nlp = world.train(world.paper_model(encoder), marked, n_epochs=1, weights=str(tmp_path), gpu_id=0)
+    linker = nlp.get_pipe(NAME)
+    linker.add_entity("zw", name="Zorblat Works", examples=["Zorblat Works won the harbour."])
+    assert linker.has_entity("my:bergen") and ("Zorblat Works", "zw") in links(nlp(TEXTS[-1]))
+
+
 def test_a_built_list_links_and_is_searched_as_on_the_cpu(tmp_path):
     (tmp_path / "list.csv").write_text("id,name\nzw,Zorblat Works\nosl,Oslo\n", encoding="utf-8")
     assert not spacy_el("kb", "build", tmp_path / "list.csv", "-o", tmp_path / "kb").failed
@@ -83,6 +100,9 @@ def test_a_built_list_links_and_is_searched_as_on_the_cpu(tmp_path):
 def test_a_search_among_all_entities_is_as_on_the_cpu(trained_path):
     cpu, gpu = (spacy.load(trained_path, config={f"components.{NAME}.candidates": "all"}) for _ in range(2))
     gpu.get_pipe(NAME).use_gpu()
+    assert_same_links(cpu, gpu)
+    for nlp in (cpu, gpu):
+        nlp.get_pipe(NAME).remove_entity("Rome")
     assert_same_links(cpu, gpu)
 
 

@@ -110,20 +110,29 @@ def test_a_users_entities_are_still_linked_and_again_once_saved(releases, tmp_pa
     nlp = with_kb(folder, name) if name.endswith("-kb") else spacy.load(folder / name)
     found, wanted = results(nlp.pipe(expected["texts"])), linked(expected["links"][name])
     # A release may have found a name in two pieces.
-    kept = [
-        (number, start)
+    lost = [
+        key
         for number, start, end, key in wanted
-        if any(link[0] <= start and end <= link[1] and link[3] == key for link in found[number])
+        if not any(link[0] <= start and end <= link[1] and link[3] == key for link in found[number])
     ]
-    assert len(wanted) >= 2 and len(kept) > len(wanted) / 2
+    # The toy's "cowboy band" called Paris is a close rival of the cowboys' town.
+    assert len(wanted) >= 2 and lost in ([], ["Paris,_Texas"])
     for number, start, end, key in wanted:
         ((link,),) = nlp.get_pipe(NAME).link_spans(
             [nlp.make_doc(expected["texts"][number])], [[(start, end)]]
         )
-        # The toy's "cowboy band" called Paris is a close rival of the cowboys' town.
         assert key in dict(link.candidates[: 2 if key == "Paris,_Texas" else 1])
     nlp.to_disk(tmp_path / "again")
     assert linked(results(spacy.load(tmp_path / "again").pipe(expected["texts"]))) == linked(found)
+
+
+@pytest.mark.parametrize("description", ["", "A firm"])
+def test_the_paper_s_model_finds_added_names_in_plain_text(releases, description):
+    nlp = spacy.load(releases[1] / "paper")
+    nlp.get_pipe(NAME).add_entity("zw", name="Zorblat Works", description=description)
+    nlp.get_pipe(NAME).add_alias("Oslo", "Quenlor")
+    doc = nlp("Zorblat Works visited Rome and Quenlor.")
+    assert [ent.kb_id_ for ent in doc.ents] == ["zw", "Rome", "Oslo"]
 
 
 @pytest.mark.parametrize(("version", "key"), [(1, "my:acme"), (2, "c:2")])

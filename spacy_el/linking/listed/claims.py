@@ -13,6 +13,7 @@ from spacy_el.linking.beliefs import Beliefs
 from spacy_el.linking.features.pairs import Context
 from spacy_el.linking.linker import Linker
 from spacy_el.linking.listed.choosing import Choices, Claim
+from spacy_el.linking.listed.name_patterns import is_distinctive
 from spacy_el.linking.listed.spot_features import SpotEvidence
 from spacy_el.model.batch import Spans
 from spacy_el.text.mentions import Mention, Spotted
@@ -113,13 +114,15 @@ def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs)
     if beliefs.uses and not linker.network.architecture.has_scorer:
         return None
     rival, probability = next(iter(beliefs.candidates.items()), ("", 0.0))
-    is_rival_listed = isinstance(rival, int) and rival in _listed_namesakes(linker, matches)
+    namesakes = _listed_namesakes(linker, matches)
+    is_rival_listed = rival in namesakes
     if beliefs.uses:
         is_counted = np.isin(matches.rows, list(beliefs.uses))
-        # The scorer knows best what this name has meant.
-        if is_counted[0] and not matches.is_exact[~is_counted].any():
+        # The scorer knows best what this name has meant, but a distinctive name links as if not joined.
+        is_sure = not namesakes.isdisjoint(beliefs.uses) and is_distinctive(mention.text, matches)
+        if is_counted[0] and not (is_sure or matches.is_exact[~is_counted].any()):
             return None
-        if not is_rival_listed:
+        if not (is_sure or is_rival_listed):
             matches = matches.take(~is_counted)
     claim = Claim(matches, spot.logit if spot else matches.logit, spot is None)
     if (

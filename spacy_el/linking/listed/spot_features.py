@@ -114,7 +114,6 @@ class SpotEvidence:
 
     @cached_property
     def patterns(self) -> SpotPatterns:
-        descriptions, places = self.descriptions
         is_inside = self.shapes[:, _FIRST] & STARTS_SENTENCE == 0
         capital_tells = is_inside & (self.cases[:, 0] / 2 < _MAX_CAPITALS_IN_PROSE)
         return SpotPatterns(
@@ -125,10 +124,20 @@ class SpotEvidence:
             is_person=self.types["PER"],
             capital_tells=capital_tells,
             type_agreement=self.type_agreement,
-            is_described=descriptions.lengths[places] > 0,
+            is_described=self.is_described,
             chance_of_name=self.gazetteer.knowledge.chance_of_name,
             capitalises_nouns=self.gazetteer.language in _CAPITALISING_NOUNS,
         )
+
+    @property
+    def is_described(self) -> np.ndarray:
+        catalog = self.linker.catalog
+        # The paper's model keeps no word pieces of its entities.
+        if catalog.profiles is None:
+            entities = map(catalog.entity, self.rows.tolist())
+            return np.array([bool(entity.label or entity.description) for entity in entities])
+        descriptions, places = self.descriptions
+        return descriptions.lengths[places] > 0
 
     @cached_property
     def descriptions(self) -> tuple[Ragged, np.ndarray]:

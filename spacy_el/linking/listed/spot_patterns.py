@@ -1,6 +1,5 @@
 """The kinds of spot that are settled whatever the spotter says, so that a list is predictable."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from spacy_el.gazetteer.features import REWORDINGS, WHOLE
 from spacy_el.gazetteer.word_space import MAX_RARITY_OF_KNOWN_WORD
+from spacy_el.linking.listed.name_patterns import NamePatterns
 from spacy_el.linking.listed.spot_cues import SpotCues
 from spacy_el.model.kinds import BRAND_KINDS, PLACE_KINDS
 
@@ -16,14 +16,13 @@ _LOGIT_OF_PATTERN = 1.0
 _COST_OF_CHANCE = 12
 _MIN_AGREEMENT = -0.25
 _MIN_COSINE_OF_DERIVED_WORD = 0.6
-_MIN_LETTERS_OF_RARE_WORD, _MIN_LETTERS_OF_CODE = 5, 3
 
 
 @dataclass(frozen=True)
-class SpotPatterns:
+class SpotPatterns(NamePatterns):
     """Every array has an entry for each spot.
 
-    matched: the matcher's features of the best name, and kinds: (n_spots, n_kinds) of its entity
+    kinds: (n_spots, n_kinds) of its best entity
     is_term: from 0 to 1, whether that kind has no proper names
     is_person: by the words around it; capital_tells: whether it is inside a sentence that is no headline
     type_agreement: from -1 to 1, how well the type that the context gives suits the entity's kind
@@ -31,7 +30,6 @@ class SpotPatterns:
     chance_of_name: that a plain word is a name in this list
     """
 
-    matched: Mapping[str, np.ndarray]
     cues: SpotCues
     kinds: np.ndarray
     is_term: np.ndarray
@@ -127,18 +125,7 @@ class SpotPatterns:
 
     @cached_property
     def is_distinctive(self) -> np.ndarray:
-        """Whether it is a listed name and no everyday word: rare, a code, a firm's, or without case."""
-        is_rare = self.matched["mention_rarity"] > MAX_RARITY_OF_KNOWN_WORD
-        is_uncased = self._has("mention_has_no_case", "mention_has_letter")
-        is_code = (
-            (self.cues.has_digit > 0) & self._has("mention_has_letter") & self._lacks("mention_is_lowercase")
-        )
-        return self._is_exact & (
-            ((is_rare | is_uncased) & (self._n_letters >= _MIN_LETTERS_OF_RARE_WORD))
-            | (is_code & (self._n_letters >= _MIN_LETTERS_OF_CODE))
-            | (is_uncased & self._has("mention_words"))
-            | (self._has("mention_has_legal_form") & self._lacks("loses_first_capital"))
-        )
+        return self.distinctive(np.greater(self.cues.has_digit, 0))
 
     @cached_property
     def is_sure(self) -> np.ndarray:
@@ -233,23 +220,8 @@ class SpotPatterns:
         return is_free & (cues.n_outer_before + cues.n_outer_after > 0)
 
     @cached_property
-    def _n_letters(self) -> np.ndarray:
-        return np.expm1(3 * self.matched["mention_letters"]).round()
-
-    @cached_property
-    def _is_exact(self) -> np.ndarray:
-        changes = *REWORDINGS, "loses_inner_capitals", "replaces_legal_form"
-        return self._has("same_stems") & self._lacks(*changes)
-
-    @cached_property
     def _stands_alone(self) -> np.ndarray:
         cues = self.cues
         is_attached = cues.is_glued + cues.follows_negation + cues.is_in_address + cues.is_defined_otherwise
         in_name = cues.is_part_of_another_name + cues.n_outer_before + cues.n_outer_after
         return np.equal(is_attached + in_name, 0)
-
-    def _has(self, *features: str) -> np.ndarray:
-        return np.all([self.matched[feature] > 0 for feature in features], axis=0)
-
-    def _lacks(self, *features: str) -> np.ndarray:
-        return np.all([self.matched[feature] == 0 for feature in features], axis=0)
