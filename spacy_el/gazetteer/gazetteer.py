@@ -106,7 +106,7 @@ class Gazetteer:
         """Some linkable entities from all over the list, or all of a short one."""
         lists = [index.senses.values[:, 0] for index in self.knowledge.indexes]
         step = sum(map(len, lists)) // _N_SAMPLED_SENSES + 1
-        rows = np.unique(np.concatenate([some[::step] for some in lists])).astype(np.int64)
+        rows = np.unique(np.concatenate([listed[::step] for listed in lists])).astype(np.int64)
         return rows if self._usable is None else rows[self._usable(rows)]
 
     def _find(self, texts: Sequence[str], reach: Reach) -> list[dict[str, np.ndarray]]:

@@ -147,8 +147,8 @@ class NameSenses:
             if start == stop:
                 found.append(NO_MATCHES)
             else:
-                own, at = (array[start:stop] for array in arrays), best[start]
-                found.append(Matches(*own, self.name[at], self.features[at].copy(), float(lessons[at])))  # type: ignore
+                sliced, at = (array[start:stop] for array in arrays), best[start]
+                found.append(Matches(*sliced, self.name[at], self.features[at].copy(), float(lessons[at])))  # type: ignore
         return found
 
     def _limited(self, changes: np.ndarray, is_exact: np.ndarray, n_mentions: int) -> np.ndarray:

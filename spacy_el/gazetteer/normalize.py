@@ -136,20 +136,22 @@ def ending_of(word: Word) -> str:
 @lru_cache(CACHE_SIZE)
 def normalize(text: str, language: str = "en") -> NormalName:
     brackets = _BRACKETS_AT_END.search(text) if text.endswith(")") else None
-    own = text[: brackets.start()] if brackets else text
-    words, legal_form = words_of(own, language) or [word_of(own, language)], ""
+    unqualified = text[: brackets.start()] if brackets else text
+    words, legal_form = words_of(unqualified, language) or [word_of(unqualified, language)], ""
     while len(words) > 1 and (_ends_in_form(words, language) or (legal_form and words[-1].folded == "and")):
         legal_form = LEGAL_FORMS.get(words.pop().folded, legal_form)
     generic = [words.pop()] if legal_form and len(words) > 1 and words[-1].folded in _GENERIC_WORDS else []
     # A function word at either end joins nothing, and so is part of the name: "ON Semiconductor".
     # After a comma it does join: "Korea, Republic of".
-    for place in (0,) if ", " in own else (0, -1):
+    for place in (0,) if ", " in unqualified else (0, -1):
         if words[place].folded in FUNCTION_WORDS and (words[place].folded != "the" or len(words) == 1):
             words[place] = words[place]._replace(code=_hash(words[place].folded))
     content = [word for word in words if word.code] or words
     n_main = n_own = len(content)
-    if ", " in own:
-        n_main = min(sum(word.code > 0 for word in words_of(own.partition(", ")[0], language)) or 1, n_own)
+    if ", " in unqualified:
+        n_main = min(
+            sum(word.code > 0 for word in words_of(unqualified.partition(", ")[0], language)) or 1, n_own
+        )
     content = content + generic
     if brackets:
         content = content + [word for word in words_of(brackets[1], language) if word.code]

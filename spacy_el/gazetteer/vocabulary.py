@@ -34,7 +34,7 @@ class Vocabulary:
         sample = range(0, len(index), len(index) // _N_SAMPLED_NAMES + 1)
         names = (normalize(index.names[number], index.language) for number in sample)
         cases = ([word.case for word in name.content[: name.n_own] if word.case] for name in names)
-        return [own[0] > own[-1] == Case.LOWER for own in cases if len(own) > 1]
+        return [of_name[0] > of_name[-1] == Case.LOWER for of_name in cases if len(of_name) > 1]
 
     def _respellings(self, word: Word) -> list[int]:
         """The codes of the words that it may be a misspelling or another form of."""

@@ -51,12 +51,12 @@ def scorer_beliefs(
     offsets, commonest = lists.candidates.offsets.tolist(), lists.commonest.tolist()
     counts = lists.counts.tolist() if linker.gazetteer else []
     for name, order, scores, nil in zip(lists.name_of_mention.tolist(), *columns, strict=True):
-        own = slice(offsets[name], offsets[name + 1])
-        named = entities[own]
+        places = slice(offsets[name], offsets[name + 1])
+        named = entities[places]
         candidates = {named[slot]: score for slot, score in zip(order[: len(named)], scores, strict=False)}
         if edits.merged:
             candidates = _with_twins_summed(candidates, linker)
-        uses = {row: n for row, n in zip(named, counts[own], strict=False) if n and isinstance(row, int)}
+        uses = {row: n for row, n in zip(named, counts[places], strict=False) if n and isinstance(row, int)}
         yield Beliefs(candidates, nil, named[commonest[name]] if named else None, uses)
 
 

@@ -59,8 +59,10 @@ def link_documents(
     _keep_freed_memory()
     # A span stays NIL if its document has no pieces at all.
     found = {
-        id(one): DocumentLinks([Link(*span, DEFAULT_LABEL, NIL, 1.0, (), 1.0, NIL) for span in one.spans], [])
-        for one in documents
+        id(document): DocumentLinks(
+            [Link(*span, DEFAULT_LABEL, NIL, 1.0, (), 1.0, NIL) for span in document.spans], []
+        )
+        for document in documents
     }
     for passages, output in encoded_batches(linker, documents, settings, encode):
         mentions = find_mentions(linker, passages, output)
@@ -134,14 +136,18 @@ def weigh_mentions(
     contexts = [
         (
             start,
-            Context(passage.pieces.ids, some[first : first + _MAX_CONTEXT_MENTIONS], passage.longer_names),
+            Context(
+                passage.pieces.ids, of_passage[first : first + _MAX_CONTEXT_MENTIONS], passage.longer_names
+            ),
         )
-        for start, passage, some in zip(starts, passages, mentions, strict=False)
-        for first in range(0, len(some), _MAX_CONTEXT_MENTIONS)
+        for start, passage, of_passage in zip(starts, passages, mentions, strict=False)
+        for first in range(0, len(of_passage), _MAX_CONTEXT_MENTIONS)
     ]
-    every = [mention for some in mentions for mention in some]
+    every = [mention for of_passage in mentions for mention in of_passage]
     places = [
-        (start + one.first_piece, start + one.last_piece) for start, c in contexts for one in c.mentions
+        (start + mention.first_piece, start + mention.last_piece)
+        for start, c in contexts
+        for mention in c.mentions
     ]
     firsts, lasts = torch.tensor(places, dtype=torch.int64, device=network.device).view(-1, 2).T
     vectors = network.span_vectors(output, firsts, lasts)
@@ -150,8 +156,8 @@ def weigh_mentions(
         probabilities = network.type_logits(output, firsts, lasts).float().softmax(dim=1).tolist()
         types = [dict(zip(network.labels, row, strict=True)) for row in probabilities]
     remaining = map(likeliest_type, types)
-    for passage, some in zip(passages, mentions, strict=True):
-        write_out_surnames(linker, passage.longer_names, some, remaining)
+    for passage, of_passage in zip(passages, mentions, strict=True):
+        write_out_surnames(linker, passage.longer_names, of_passage, remaining)
     searched = iter(linker.search_candidates(every, vectors, settings.candidates))
     widened = (
         replace(context, searched=[next(searched) for _ in context.mentions]) for _, context in contexts

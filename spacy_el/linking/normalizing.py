@@ -106,7 +106,7 @@ def _write_out(mention: Mention, passage: Passage, linker: Linker) -> None:
             stays = keeps_short_form(linker, text, definition.long_form)
             return mention.look_up_as(text if stays else definition.long_form)
         written = _WORD.sub(
-            lambda word: one.long_form if (one := definitions.get(word[0])) else word[0], text
+            lambda word: defined.long_form if (defined := definitions.get(word[0])) else word[0], text
         )
         if written != text and "(" not in text and not catalog.knows(mention.name.folded):
             return mention.look_up_as(written)

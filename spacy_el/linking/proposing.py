@@ -102,10 +102,12 @@ class Proposer:
         """The entity that is called "name, region", with the region as written or under its own title."""
         forms = [
             region.folded,
-            *(fold(self.catalog.entity(one.row).name) for one in self(region)[:1] if one.count),
+            *(fold(self.catalog.entity(sense.row).name) for sense in self(region)[:1] if sense.count),
         ]
         joined = [f"{name.folded} {form}" for form in dict.fromkeys(forms)]
-        rows = [row for one in joined for row in self._from_aliases(name._replace(folded=one), self.limit)]
+        rows = [
+            row for whole in joined for row in self._from_aliases(name._replace(folded=whole), self.limit)
+        ]
         # A work that is named after the place has a qualifier in its title.
         return sorted(rows, key=lambda row: fold(self.catalog.title(row)) not in joined)[:1]
 
@@ -200,7 +202,9 @@ class Proposer:
         columns = (rows[places].tolist(), counts[places].tolist(), sources[places].tolist())
         return {row: Candidate(row, count, reasons) for row, count, reasons in zip(*columns, strict=True)}
 
-    def _from_table(self, given: Sequence[tuple[str, float]], own: dict[int, Candidate]) -> list[Candidate]:
+    def _from_table(
+        self, given: Sequence[tuple[str, float]], by_row: dict[int, Candidate]
+    ) -> list[Candidate]:
         """Two keys that redirect to one entity become one candidate."""
         catalog = self.catalog
         given = sorted(given, key=lambda item: (-item[1], item[0]))[:MAX_GIVEN_CANDIDATES]
@@ -212,6 +216,6 @@ class Proposer:
         found: dict[int | str, Candidate] = {}
         for (key, weight), row, is_known, is_usable in zip(given, rows.tolist(), known, usable, strict=True):
             if is_usable:
-                candidate = (own.get(row) or Candidate(row)) if is_known else Candidate(NO_ENTITY, key=key)
+                candidate = (by_row.get(row) or Candidate(row)) if is_known else Candidate(NO_ENTITY, key=key)
                 found.setdefault(row if is_known else key, candidate).weight += max(weight, 0)
         return list(found.values())

@@ -111,10 +111,10 @@ class Judges(NamedTuple):
         with safe_open(path, "numpy") as file:
             layers = {name: file.get_tensor(name) for name in sorted(file.keys())}
             features = json.loads(file.metadata()["features"])
-        own = {
+        by_judge = {
             judge: [layer for name, layer in layers.items() if name.startswith(judge)] for judge in features
         }
-        return cls(**{judge: Judge(features[judge], own[judge]) for judge in features})
+        return cls(**{judge: Judge(features[judge], by_judge[judge]) for judge in features})
 
 
 @cache

@@ -142,8 +142,8 @@ def _find_layout(file: TableFile, given: Columns) -> tuple[Header, Columns]:
     if named:
         header = find_header(opening, named[0], named) or first
         return header, layout_of_names(header.fields, given)
-    if own := own_header(opening):
-        return own, ()
+    if stated_header := own_header(opening):
+        return stated_header, ()
     if layout := layout_of_names(first.fields, given):
         return first, layout
     rows = {

@@ -64,9 +64,9 @@ class Reconciler:
     kb: Entities | None = None
 
     def __call__(self, key: str) -> str:
-        own = self._in_kb(key)
+        current = self._in_kb(key)
         # The table's current title may itself be a redirect in the KB.
-        return self._in_kb(self.redirects[own]) if own in self.redirects else own
+        return self._in_kb(self.redirects[current]) if current in self.redirects else current
 
     def _in_kb(self, key: str) -> str:
         return key if self.kb is None or key in (NIL, "") else self.kb.canonical(key)

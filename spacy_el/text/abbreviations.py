@@ -56,16 +56,18 @@ def _long_form(short: str, text: str, start: int, end: int) -> Definition | None
     words = list(_WORD.finditer(text, start, end))[-(len(letters) + 5) :]
     by_letters = None
     for count in range(1, len(words) + 1):
-        own = [word[0] for word in words[-count:]]
+        last_words = [word[0] for word in words[-count:]]
         first, last = words[-count].start(), words[-1].end()
-        if short in own:
+        if short in last_words:
             break
         definition = Definition(" ".join(text[first:last].split()), first, last)
         # Other languages and old habits turn initials round: "Coordinated Universal Time (UTC)".
-        if sorted(word[0].lower() for word in own if len(word) > 3 or not word.islower()) == sorted(letters):
-            if len(own[0]) > 3 or not own[0].islower():
+        if sorted(word[0].lower() for word in last_words if len(word) > 3 or not word.islower()) == sorted(
+            letters
+        ):
+            if len(last_words[0]) > 3 or not last_words[0].islower():
                 return definition
-        elif by_letters is None and _holds(own, letters):
+        elif by_letters is None and _holds(last_words, letters):
             by_letters = definition
     return by_letters
 

@@ -78,9 +78,9 @@ class Glosses:
         """
         pairs = self.pairs
         beliefs = pairs.prior**0.5 / pairs.sum_by_name(pairs.prior**0.5)
-        own = self._codes(self.name_pieces)
-        groups, group = np.unique(np.concatenate([self.by_name, own]), return_inverse=True)
-        shares = np.minimum(np.bincount(group, np.append(beliefs[self.pair], np.ones(len(own)))), 1)
+        written = self._codes(self.name_pieces)
+        groups, group = np.unique(np.concatenate([self.by_name, written]), return_inverse=True)
+        shares = np.minimum(np.bincount(group, np.append(beliefs[self.pair], np.ones(len(written)))), 1)
         names, ids = np.divmod(groups, self.n_ids)
         ratios = np.log1p(shares * np.exp(np.minimum(self.space.piece_weights[ids], _MAX_WEIGHT) - 1))
         _, piece = np.unique(pairs.text_of_name[names] * self.n_ids + ids, return_inverse=True)

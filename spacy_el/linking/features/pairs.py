@@ -71,18 +71,19 @@ class Pairs:
         self._listed: list[_Listed] = []
         numbers = [self._list_names(text, context, inherits) for text, context in enumerate(contexts)]
         self.name_of_mention = np.concatenate(numbers)
-        self.names = [one.name for one in self._listed]
+        self.names = [listed.name for listed in self._listed]
         columns = [
-            (one.text, one.longer, one.longer_kind, one.name.given is not None) for one in self._listed
+            (listed.text, listed.longer, listed.longer_kind, listed.name.given is not None)
+            for listed in self._listed
         ]
         self.text_of_name, self.longer_name, self.longer_kind, is_given = np.array(columns, np.int64).T
 
-        flat = [candidate for one in self._listed for candidate in one.candidates]
+        flat = [candidate for listed in self._listed for candidate in listed.candidates]
         places: dict[int | str, int] = {}
         self.entity = np.array([places.setdefault(c.key or c.row, len(places)) for c in flat], np.int64)
         # A row, or the key of an entity that the catalog lacks.
         self.identities = list(places)
-        self.lists = Ragged.from_lengths(self.entity, [len(one.candidates) for one in self._listed])
+        self.lists = Ragged.from_lengths(self.entity, [len(listed.candidates) for listed in self._listed])
         self.name = self.lists.owners
         self.text, self.is_given = self.text_of_name[self.name], is_given[self.name] > 0
         self.slot = np.arange(len(flat)) - self.lists.offsets[self.name]
@@ -90,9 +91,9 @@ class Pairs:
         self.reasons = np.array([candidate.reasons for candidate in flat], np.int64)
         self.weight = np.array([candidate.weight for candidate in flat], np.float32)
         self.inherited = np.zeros(len(flat), np.float32)
-        for one, start in zip(self._listed, self.lists.offsets.tolist(), strict=False):
-            if one.inherited:
-                shares = [one.inherited.get(c.key or c.row, 0.0) for c in one.candidates]
+        for listed, start in zip(self._listed, self.lists.offsets.tolist(), strict=False):
+            if listed.inherited:
+                shares = [listed.inherited.get(c.key or c.row, 0.0) for c in listed.candidates]
                 self.inherited[start : start + len(shares)] = shares
 
         rows = np.array([row if isinstance(row, int) else NO_ENTITY for row in places], np.int64)
@@ -110,8 +111,12 @@ class Pairs:
         for name, (longer, only_begins) in _find_longer_names(context).items() if inherits else ():
             short = listed[numbers[name]]
             short.longer, short.longer_kind = numbers.get(longer[0], -1), 1 + only_begins
-            for one in longer:
-                source = listed[numbers[one]].candidates if one in numbers else self._candidates(one)
+            for full_name in longer:
+                source = (
+                    listed[numbers[full_name]].candidates
+                    if full_name in numbers
+                    else self._candidates(full_name)
+                )
                 for identity, share in _shares(source).items():
                     short.inherited[identity] = max(share, short.inherited.get(identity, 0.0))
             extras.append((short, list(short.inherited)))

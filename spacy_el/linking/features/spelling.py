@@ -26,7 +26,7 @@ class Spelling(NamedTuple):
 def compare_spellings(pairs: Pairs) -> np.ndarray:
     """(n_pairs, len(Spelling._fields))"""
     catalog = pairs.catalog
-    titles = [title_of(one) if isinstance(one, str) else catalog.title(one) for one in pairs.identities]
+    titles = [title_of(key) if isinstance(key, str) else catalog.title(key) for key in pairs.identities]
     names, language = pairs.names, catalog.kb.site.language
     found = [
         _compare(names[name].folded, names[name].stems, titles[entity], language)
@@ -54,9 +54,9 @@ def _matches(stems: Sequence[str], others: Sequence[str]) -> list[float]:
     """How like its nearest among `others` each stem is. Half of the letters in common is no likeness."""
     return [
         1.0
-        if one in others
-        else max([0.0, *(2 * Indel.normalized_similarity(one, other) - 1 for other in others)])
-        for one in stems
+        if stem in others
+        else max([0.0, *(2 * Indel.normalized_similarity(stem, other) - 1 for other in others)])
+        for stem in stems
     ]
 
 

@@ -233,12 +233,12 @@ def listed_probabilities(choices: Choices) -> list[dict[int, float]]:
         logits = logits - strengths * np.logaddexp(judges.referee(RIVAL_FEATURES.compute(choices)), 0)
     found = []
     for number, (claim, logit) in enumerate(zip(choices.claims, logits.tolist(), strict=True)):
-        places, own = options[number], chosen[options.offsets[number] : options.offsets[number + 1]]
+        places, of_options = options[number], chosen[options.offsets[number] : options.offsets[number + 1]]
         shares = np.exp(claim.matches.logits - claim.matches.logit)
         if len(shares) > 1:
             # Namesakes that were not asked about give their share to those that were.
             shares *= ~claim.matches.is_open
-            shares[places] = (1 - shares.sum()) * np.exp(own - np.logaddexp.reduce(own))
+            shares[places] = (1 - shares.sum()) * np.exp(of_options - np.logaddexp.reduce(of_options))
         found.append(shared_out(choices.linker, logit, claim.matches.rows, shares))
     return found
 

@@ -57,11 +57,11 @@ def list_choices(
         return [], None
     number_of, kept, numbers = {id(mentions[number]): number for number in claims}, [], []
     for context in contexts:
-        own = [number_of[id(mention)] for mention in context.mentions if id(mention) in number_of]
-        claims |= _with_repeats({number: claims[number] for number in own})
+        of_context = [number_of[id(mention)] for mention in context.mentions if id(mention) in number_of]
+        claims |= _with_repeats({number: claims[number] for number in of_context})
         # A word that is probably no name must not sway the choice for those that are.
-        likely = [number for number in own if claims[number].logit > 0]
-        for group in filter(None, (likely, sorted(set(own) - set(likely)))):
+        likely = [number for number in of_context if claims[number].logit > 0]
+        for group in filter(None, (likely, sorted(set(of_context) - set(likely)))):
             kept.append(Context(context.ids, [mentions[number] for number in group]))
             numbers += group
     claimed = Spans(spans.output, spans.firsts[numbers], spans.lasts[numbers])

@@ -51,7 +51,9 @@ class SpotEvidence:
         self.texts = np.array([numbers[id(spot.passage)] for spot in spots])
         ids = [passage.pieces.ids for passage in passages]
         self.pieces = Ragged.from_lengths(np.concatenate(ids), list(map(len, ids)))
-        names = [(name, at) for own, at in zip(tagged, self.pieces.offsets, strict=False) for name in own]
+        names = [
+            (name, at) for of_text, at in zip(tagged, self.pieces.offsets, strict=False) for name in of_text
+        ]
         edges = np.array([(at + name.first_piece, at + name.last_piece) for name, at in names], np.int64)
         types = self._types_of(*edges.reshape(-1, 2).T)
         is_person_or_place = dict(

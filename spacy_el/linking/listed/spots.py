@@ -86,7 +86,7 @@ def find_spots(
         spots += by_span.values()
     reaches = list(map(_reach_of, spots))
     for reach in Reach:
-        group = [spot for spot, own in zip(spots, reaches, strict=True) if own is reach]
+        group = [spot for spot, of_spot in zip(spots, reaches, strict=True) if of_spot is reach]
         for spot, matches in zip(group, gazetteer.match([spot.text for spot in group], reach), strict=True):
             spot.matches = matches
     spots = list(filterfalse(_takes_verb, spots))

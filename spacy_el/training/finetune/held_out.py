@@ -37,10 +37,10 @@ def of_new_names(passages: Sequence[LabelledPassage], trained: Set[str]) -> Sequ
     Texts of one collection tell the same stories, so such names are right more often than in later text.
     """
     slots = [
-        np.where([text.lower() in trained for text in one.texts], IGNORE, one.rankings[0].gold_slots)
-        for one in passages
+        np.where([text.lower() in trained for text in passage.texts], IGNORE, passage.rankings[0].gold_slots)
+        for passage in passages
     ]
-    is_enough = sum(np.count_nonzero(some != IGNORE) for some in slots) >= MIN_MENTIONS
+    is_enough = sum(np.count_nonzero(gold != IGNORE) for gold in slots) >= MIN_MENTIONS
     return list(map(_with_slots, passages, slots)) if is_enough else passages
 
 

@@ -66,8 +66,8 @@ def match_examples(
     arrays = features, np.ones(shape, np.float32), entities, np.zeros(shape, bool)
     for start in range(0, len(texts), BATCH_MENTIONS):
         if (senses := gazetteer.senses(texts[start : start + BATCH_MENTIONS])) is not None:
-            own = slice(start, start + BATCH_MENTIONS)
-            _fill(senses, answers[own], rank(senses.features), *(array[own] for array in arrays))
+            batch = slice(start, start + BATCH_MENTIONS)
+            _fill(senses, answers[batch], rank(senses.features), *(array[batch] for array in arrays))
     numbers = np.flatnonzero(entities[:, 0] < N_SLOTS)
     kept = *(array[numbers] for array in arrays), numbers
     return MatchExamples(*map(torch.from_numpy, kept))

@@ -104,8 +104,8 @@ class Labeller:
         first = np.flatnonzero(possible & is_initial & ~_shifted(possible, -1))
         seen_inside = set(types[~is_initial].tolist())
         lower_types = self.tokeniser.lower_types(types[first]).tolist()
-        for index, own, lower in zip(first.tolist(), types[first].tolist(), lower_types, strict=True):
-            if lower in seen_inside and own not in seen_inside:
+        for index, written, lower in zip(first.tolist(), types[first].tolist(), lower_types, strict=True):
+            if lower in seen_inside and written not in seen_inside:
                 possible[index] = False
         possible &= ~(is_initial & (flags & words.STOP_WORD > 0))
         alone = ~_shifted(possible, 1) & ~_shifted(possible, -1)

@@ -31,7 +31,7 @@ def _shown(markup: re.Match[str]) -> str:
         return text
     # A one-way rule, as in "source=>zh-cn:text", shows its source in every other variant.
     choices = {
-        variant.lower(): (source or own).strip()
-        for source, variant, own in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
+        variant.lower(): (source or shown).strip()
+        for source, variant, shown in zip(parts[::3], parts[1::3], parts[2::3], strict=True)
     }
     return next(filter(None, [*map(choices.get, _PREFERRED), *choices.values()]), "")
