@@ -18,8 +18,8 @@ from spacy_el.linking.listed.spot_features import SpotEvidence
 from spacy_el.model.batch import Spans
 from spacy_el.text.mentions import Mention, Spotted
 
-# What the word of a mention head that knows the list adds to a spot's logit, for and against.
-_GAIN_OF_TAGGED, _LOSS_OF_UNTAGGED = 2.0, 1.0
+# What the word of a mention head that knows the list adds to a spot's logit, or takes from it.
+_WEIGHT_OF_TAGGER = 2.0
 # A text tends to repeat its entities. Chosen on the development parts of many fields.
 _GAIN_OF_NAMED = 1.5
 
@@ -36,7 +36,9 @@ def spotter_logits(linker: Linker, evidence: SpotEvidence, lessons: Lessons) -> 
 def score_spots(linker: Linker, evidence: SpotEvidence) -> list[float]:
     """The logit that each is a mention of one of its entities."""
     logits = spotter_logits(linker, evidence, linker.lessons)
-    logits += linker.trust_in_tagger * np.where(evidence.cues.is_tagged, _GAIN_OF_TAGGED, -_LOSS_OF_UNTAGGED)
+    logits += linker.trust_in_tagger * np.where(
+        evidence.cues.is_tagged, _WEIGHT_OF_TAGGER, -_WEIGHT_OF_TAGGER
+    )
     return [
         spot_logit_with_counts(logit, spot.matches, _tally(linker, spot.text, spot.matches))
         for spot, logit in zip(evidence.spots, logits.tolist(), strict=True)
