@@ -43,7 +43,6 @@ NAMES = (
     "Boeing",
     "Torrington",
     "Cook",
-    "Maersk",
 )
 SURNAMES = ("Quellin", "Marrow", "Thrandle", "Wimbrel", "Olthwaite")
 JOINED = {"MSFT": "Microsoft", "AAPL": "Apple_Inc."}
@@ -235,10 +234,32 @@ def test_the_text_decides_whether_a_joined_article_is_meant(sources, tmp_path):
     assert links_in(nlp, "Captain [Cook] sailed the Endeavour to Australia.") == {"Cook": "James_Cook"}
 
 
+@pytest.fixture(scope="module")
+def with_firms(tmp_path_factory):
+    """On the whole starter, because among a few articles the scorer never doubts a name."""
+    folder = tmp_path_factory.mktemp("firms")
+    rows = "id,name,aliases,same_as\nm1,Maersk,,Maersk\nm2,R.S.C. Anderlecht,Anderlecht,R.S.C._Anderlecht\n"
+    run(
+        "kb",
+        "build",
+        saved(folder / "firms.csv", rows),
+        "--base",
+        "starter",
+        "--no-join",
+        "-o",
+        folder / "kb",
+    )
+    return pipeline(folder / "kb")
+
+
 @pytest.mark.parametrize(
-    "text", ["Invoice from Maersk is overdue.", "[Maersk] ships containers.", "Maersk said he would come."]
+    ("text", "name"),
+    [
+        ("Invoice from Maersk is overdue.", "Maersk"),
+        ("[Maersk] ships containers.", "Maersk"),
+        ("Maersk said he would come.", "Maersk"),
+        ("He was born in Anderlecht, Belgium.", "Anderlecht"),
+    ],
 )
-def test_a_distinctive_name_still_links_once_it_is_joined(sources, tmp_path, text):
-    firms = saved(tmp_path / "firms.csv", "id,name,same_as\nm1,Maersk,Maersk\n")
-    run("kb", "build", sources[0], firms, "-o", tmp_path / "kb")
-    assert links_in(pipeline(tmp_path / "kb"), text) == {"Maersk": "Maersk"}
+def test_a_joined_distinctive_name_is_never_nil_and_takes_no_other_articles_link(with_firms, text, name):
+    assert links_in(with_firms, text).get(name) == name

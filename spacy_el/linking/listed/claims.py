@@ -19,6 +19,7 @@ from spacy_el.model.batch import Spans
 from spacy_el.text.mentions import Mention, Spotted
 
 # What the word of a mention head that knows the list adds to a spot's logit, or takes from it.
+# Chosen on the development parts of NCBI and BioRED.
 _WEIGHT_OF_TAGGER = 2.0
 # A text tends to repeat its entities. Chosen on the development parts of many fields.
 _GAIN_OF_NAMED = 1.5
@@ -120,11 +121,12 @@ def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs)
     is_rival_listed = rival in namesakes
     if beliefs.uses:
         is_counted = np.isin(matches.rows, list(beliefs.uses))
-        # The scorer knows best what this name has meant, but a distinctive name links as if not joined.
-        is_sure = not namesakes.isdisjoint(beliefs.uses) and is_distinctive(mention.text, matches)
-        if is_counted[0] and not (is_sure or matches.is_exact[~is_counted].any()):
+        # The scorer knows best what this name has meant, unless it takes a distinctive listed name for NIL.
+        is_overlooked = beliefs.nil > probability and not namesakes.isdisjoint(beliefs.uses)
+        is_overlooked = is_overlooked and is_distinctive(mention.text, matches)
+        if is_counted[0] and not (is_overlooked or matches.is_exact[~is_counted].any()):
             return None
-        if not (is_sure or is_rival_listed):
+        if not (is_overlooked or is_rival_listed):
             matches = matches.take(~is_counted)
     claim = Claim(matches, spot.logit if spot else matches.logit, spot is None)
     if (
