@@ -117,7 +117,7 @@ def _claim(linker: Linker, mention: Mention, matches: Matches, beliefs: Beliefs)
     if beliefs.uses and not linker.network.architecture.has_scorer:
         return None
     rival, probability = next(iter(beliefs.candidates.items()), ("", 0.0))
-    namesakes = _listed_namesakes(linker, matches)
+    namesakes = _listed_namesakes(linker, matches) if beliefs.candidates else set()
     is_rival_listed = rival in namesakes
     if beliefs.uses:
         is_counted = np.isin(matches.rows, list(beliefs.uses))
